@@ -1,0 +1,1 @@
+"""The engine: reads models, judges them against targets, and repairs them."""
