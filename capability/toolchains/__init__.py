@@ -1,0 +1,1 @@
+"""Real vendor toolchains in subprocesses, the probes for them, and their error messages."""

@@ -1,0 +1,30 @@
+"""One module per toolchain. Each runs in that toolchain's environment, so it imports nothing of opcheck.
+
+The oldest environment has Python 3.8 and numpy 1.19. An adapter module has:
+
+- `FORKS`: whether a forked copy of the started worker can take a model, which makes a crash cheap;
+- `start(device) -> str`: loads the toolchain, and gives its name and version;
+- `load(path, device, inputs) -> Loaded`: compiles the model. Any exception is a rejection.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from numpy.typing import NDArray
+
+    Array = NDArray[Any]
+    Inputs = dict[str, Array]
+    """By name, in the model's order."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    run: Callable[[], list[Array]] | None = None
+    """Gives the outputs in the model's order. None where executing takes hardware."""
+    cpu_ops: list[str] | None = None
+    """The operators left to the CPU. None if the device took them all; empty if it does not say which."""

@@ -1,0 +1,51 @@
+"""Today's OpenVINO, for its CPU plugin and its NPU compiler."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from . import Loaded
+
+if TYPE_CHECKING:
+    from . import Inputs
+
+FORKS = False
+CONFIGS = {
+    # Left alone, the precision depends on the processor.
+    "CPU": {"INFERENCE_NUM_THREADS": "1", "ENABLE_CPU_PINNING": "NO", "INFERENCE_PRECISION_HINT": "f32"},
+    "NPU": {"NPU_PLATFORM": "4000", "NPU_COMPILER_TYPE": "PLUGIN"},
+}
+
+
+@cache
+def openvino() -> Any:
+    # The model converter sends telemetry when it is imported. OpenVINO does without it.
+    sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
+    return importlib.import_module("openvino")
+
+
+@cache
+def core() -> Any:
+    return openvino().Core()
+
+
+def start(device: str) -> str:
+    core().get_versions(device)
+    return f"OpenVINO {openvino().get_version().split('-')[0]}"
+
+
+def load(path: str, device: str, inputs: Inputs) -> Loaded:
+    compiled = core().compile_model(core().read_model(path), device, CONFIGS[device])
+    if device != "CPU":
+        return Loaded()
+    used = {name for port in compiled.inputs for name in port.get_names()}
+    feed: dict[Any, Any] = {name: array for name, array in inputs.items() if name in used}
+    if len(feed) != len(compiled.inputs):
+        # An input that feeds an output directly takes that output's name.
+        feed = dict(enumerate(inputs.values()))
+    if len(feed) != len(compiled.inputs):
+        return Loaded()
+    return Loaded(run=lambda: list(compiled(feed).to_tuple()))

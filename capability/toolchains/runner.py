@@ -1,0 +1,161 @@
+"""Ask a real toolchain about a model."""
+
+from __future__ import annotations
+
+import signal
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+
+from capability.errors import OpcheckError
+from capability.toolchains import logs
+from capability.toolchains.catalog import REFERENCES, Toolchain, find_toolchain
+from capability.toolchains.comparison import Array, Trial, differ, plan_trial
+from capability.toolchains.worker import Outcome, Worker
+
+Verdict = Literal["runs", "fallback", "fails", "timeout"]
+TIMEOUT = 120.0
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: Verdict
+    message: str = ""
+    """The toolchain's reason, on one line and without paths."""
+    cpu_ops: tuple[str, ...] = ()
+    """The operators left on the CPU, each named once, where the toolchain says which."""
+    wrong_numbers: bool | None = None
+    """None unless both the toolchain and the reference runtime ran the model."""
+    version: str = ""
+    log: str = ""
+    """All that the toolchain printed."""
+
+
+def ask(model: Path, target: str, *, timeout: float = TIMEOUT, compare: bool = False) -> Answer:
+    with Session(target) as session:
+        return session.ask(model, timeout=timeout, compare=compare)
+
+
+class Session:
+    """A toolchain that stays loaded between models, and starts again after a crash. For one thread."""
+
+    def __init__(self, target: str | Toolchain) -> None:
+        self.toolchain = find_toolchain(target) if isinstance(target, str) else target
+        self._scratch = tempfile.TemporaryDirectory(prefix="opcheck-", ignore_cleanup_errors=True)
+        self._folder = Path(self._scratch.name)
+        self._worker: Worker | None = None
+        self._reference: Session | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.stop()
+        if self._reference:
+            self._reference.close()
+        self._scratch.cleanup()
+
+    @property
+    def version(self) -> str:
+        return (self._worker or self._running()).version
+
+    def ask(
+        self,
+        model: Path,
+        *,
+        timeout: float = TIMEOUT,
+        compare: bool = False,
+        inputs: Mapping[str, Array] | None = None,
+    ) -> Answer:
+        """With `compare`, the model is also run where it can be: on `inputs`, and seeded values for the rest."""
+        model = Path(model).absolute()
+        if not model.is_file():
+            raise OpcheckError(f"{model}: no such file")
+        kind = "openvino-ir" if model.suffix == ".xml" else self.toolchain.formats[0]
+        # The TFLite interpreters are invoked in any case.
+        needs_inputs = self.toolchain.executes and (compare or kind == "tflite")
+        trial = plan_trial(model, kind, inputs) if needs_inputs else Trial(None)
+        execute = compare and trial.inputs is not None
+        outcome = self._request(model, trial, execute, timeout)
+        answer = self._answer(outcome, model, timeout)
+        if not execute or not outcome.replies.get("loaded") or outcome.status is None:
+            return answer
+        return self._compared(answer, outcome, model, trial, timeout)
+
+    def _running(self) -> Worker:
+        if self._worker and not self._worker.alive:
+            self._worker.stop()
+            self._worker = None
+        self._worker = self._worker or Worker(self.toolchain, self._folder)
+        return self._worker
+
+    def _request(self, model: Path, trial: Trial, execute: bool, timeout: float) -> Outcome:
+        if trial.inputs:
+            np.savez(self._folder / "inputs.npz", *trial.inputs.values())
+        fields = {
+            "model": str(model),
+            "inputs": "inputs.npz" if trial.inputs else None,
+            "names": list(trial.inputs or ()),
+            "outputs": "outputs.npz" if execute else None,
+        }
+        worker = self._running()
+        outcome = worker.request(fields, timeout)
+        if outcome.status and not worker.forks and worker.requests > 1:
+            # An earlier model may have left the damage.
+            outcome = self._running().request(fields, timeout)
+        return outcome
+
+    def _outputs(self, outcome: Outcome) -> list[Array] | None:
+        if not outcome.replies.get("executed"):
+            return None
+        with np.load(self._folder / "outputs.npz") as arrays:
+            return [arrays[name] for name in arrays.files]
+
+    def _answer(self, outcome: Outcome, model: Path, timeout: float) -> Answer:
+        answer = Answer("runs", version=self.version, log=outcome.log + outcome.replies.get("error", ""))
+        if not outcome.replies.get("loaded"):
+            if outcome.status is None:
+                return replace(answer, verdict="timeout", message=f"no answer in {timeout:g} s")
+            return replace(answer, verdict="fails", message=_reason(outcome, model))
+        if outcome.replies["cpu_ops"] is None:
+            return answer
+        cpu_ops = tuple(dict.fromkeys(outcome.replies["cpu_ops"] or logs.refused_ops(outcome.log)))
+        return replace(
+            answer, verdict="fallback", cpu_ops=cpu_ops, message=logs.summarise(outcome.log, model)
+        )
+
+    def _compared(
+        self, answer: Answer, outcome: Outcome, model: Path, trial: Trial, timeout: float
+    ) -> Answer:
+        actual = self._outputs(outcome)
+        stopped = bool(outcome.status) or "error" in outcome.replies
+        if actual is None and not stopped:
+            return answer
+        self._reference = self._reference or Session(REFERENCES[self.toolchain.formats[0]])
+        expected = self._reference._outputs(self._reference._request(model, trial, True, timeout))
+        if expected is None:
+            # The inputs may be at fault, so the verdict on loading stands.
+            return replace(answer, message=f"not executed: {_reason(outcome, model)}") if stopped else answer
+        if actual is None:
+            return replace(answer, verdict="fails", message=f"at inference: {_reason(outcome, model)}")
+        trial = replace(trial, half_precision=trial.half_precision or self.toolchain.half_precision)
+        return replace(answer, wrong_numbers=differ(actual, expected, trial))
+
+
+def _reason(outcome: Outcome, model: Path) -> str:
+    said = logs.summarise(outcome.log, model, outcome.replies.get("error", ""))
+    if not outcome.status:
+        return said
+    try:
+        crash = f"crashed ({signal.Signals(-outcome.status).name})"
+    except ValueError:
+        crash = f"crashed (exit status {outcome.status})"
+    return f"{crash}: {said}" if said else crash
