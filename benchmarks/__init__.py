@@ -1,0 +1,1 @@
+"""Measurements of opcheck; not part of the installed package."""

@@ -1,0 +1,94 @@
+"""python -m benchmarks.accuracy build | measure | score | repair"""
+
+import argparse
+import sys
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from benchmarks.accuracy import build, measure
+from benchmarks.accuracy.suite import OPERATORS, SET_ASIDE, TUNING, Model, built_models, sample
+from capability.errors import OpcheckError
+from capability.toolchains.catalog import TOOLCHAINS, Toolchain, find_toolchain
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        return int(arguments.run(arguments))
+    except OpcheckError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.accuracy", description="See docs/accuracy.md."
+    )
+    commands = parser.add_subparsers(required=True)
+
+    building = commands.add_parser("build", help="make the models that the cache lacks")
+    building.add_argument("--source", action="append", choices=build.BUILDERS, help="default: all")
+    building.add_argument("--only", default="*", metavar="GLOB", help="only files with such names")
+    building.add_argument("--extra", type=Path, metavar="FOLDER", help="copy in this folder's models instead")
+    building.set_defaults(run=_build)
+
+    choice = argparse.ArgumentParser(add_help=False)
+    choice.add_argument("-t", "--target", action="append", default=[], help="a name or glob; default: all")
+    choice.add_argument("--only", action="append", default=[], metavar="GLOB", help="files with such names")
+    choice.add_argument("--sample", type=int, metavar="N", help="only N files, chosen by a hash of the name")
+    parts = choice.add_mutually_exclusive_group()
+    for part, text in (
+        (SET_ASIDE, "the third that nobody tunes on, instead of the tuning part"),
+        (OPERATORS, "ONNX's one-operator tests, instead of whole models"),
+    ):
+        parts.add_argument(
+            f"--{part}", dest="part", action="store_const", const=part, default=TUNING, help=text
+        )
+
+    measuring = commands.add_parser("measure", parents=[choice], help="record the real toolchains' answers")
+    measuring.add_argument("--timeout", type=float, default=120, metavar="SECONDS")
+    measuring.add_argument("--again", action="store_true", help="ask even where there is an answer")
+    measuring.set_defaults(run=_measure)
+    return parser
+
+
+def _toolchains(arguments: argparse.Namespace) -> list[Toolchain]:
+    chosen = []
+    for name in arguments.target or ["*"]:
+        chosen += [each for each in TOOLCHAINS if fnmatchcase(each.target, name)] or [find_toolchain(name)]
+    return list(dict.fromkeys(chosen))
+
+
+def _models(arguments: argparse.Namespace) -> list[Model]:
+    models = built_models(arguments.part, arguments.only)
+    if not models:
+        raise OpcheckError(f"no {arguments.part} model matches {' or '.join(arguments.only)}")
+    return sample(models, arguments.sample) if arguments.sample else models
+
+
+def _build(arguments: argparse.Namespace) -> int:
+    if arguments.extra:
+        return not build.add_extra_models(arguments.extra)
+    succeeded = [build.build(source, arguments.only) for source in arguments.source or build.BUILDERS]
+    return not all(succeeded)
+
+
+def _measure(arguments: argparse.Namespace) -> int:
+    models, status = _models(arguments), 0
+    folder = measure.ANSWERS / arguments.part
+    for toolchain in _toolchains(arguments):
+        try:
+            answers = measure.measure(
+                toolchain, models, folder, timeout=arguments.timeout, again=arguments.again
+            )
+        except OpcheckError as error:
+            print(f"error: {error}", file=sys.stderr)
+            status = 1
+        else:
+            if answers:
+                print(f"{toolchain.target}: {measure.tally(answers)}", flush=True)
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
