@@ -44,8 +44,6 @@ class Toolchain:
     device: str = ""
     executes: bool = False
     half_precision: bool = False
-    workers: int = 1
-    """How many models to ask about at once while recording."""
 
 
 ONNXRUNTIME = Environment("onnxruntime", pip=("onnxruntime==1.32.0",))
@@ -84,8 +82,7 @@ TOOLCHAINS = (
     Toolchain("openvino-cpu@2026.5", ONNX_AND_IR, OPENVINO, "openvino_2026", "CPU", executes=True),
     Toolchain("openvino-npu@2026.5", ONNX_AND_IR, OPENVINO_NPU, "openvino_2026", "NPU"),
     Toolchain("openvino-cpu@2021.4", ONNX_AND_IR, OPENVINO_2021, "openvino_2021", "CPU", executes=True),
-    # Each MYRIAD answer comes after five seconds of waiting for a stick.
-    Toolchain("openvino-myriad@2021.4", ONNX_AND_IR, OPENVINO_2021, "openvino_2021", "MYRIAD", workers=32),
+    Toolchain("openvino-myriad@2021.4", ONNX_AND_IR, OPENVINO_2021, "openvino_2021", "MYRIAD"),
     Toolchain("qnn-htp@2.51", ONNX, QNN, "qnn"),
     Toolchain("litert-cpu@2.4", TFLITE, LITERT, "litert", "cpu", executes=True),
     Toolchain("litert-xnnpack@2.4", TFLITE, LITERT, "litert", "xnnpack", executes=True),

@@ -42,7 +42,7 @@ def plan_trial(model: Path, kind: str, given: Mapping[str, Array] | None = None)
 
 
 def differ(actual: Sequence[Array], expected: Sequence[Array], trial: Trial) -> bool | None:
-    """None if the outputs cannot be compared. Their order is free, because some toolchains sort them by name."""
+    """None if the outputs cannot be compared. Their order is free: some toolchains sort them."""
     if trial.random or not expected or len(actual) != len(expected):
         return None
     unmatched = list(actual)

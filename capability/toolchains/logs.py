@@ -5,18 +5,68 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-MAX_LENGTH = 400
+MAX_LENGTH = 420
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# Printed whatever the model.
+_NOISE = re.compile(
+    r"^(?:INFO:|VERBOSE:|I\d{4} |Summary:|See instructions|Exception from |FrontEnd API failed|Traceback )"
+    r"|^Warning: No .*specified|has a dynamic signature|Deprecated option was used|Falling back to: \d"
+    r"|File mapped weights|EPContext encryption|LIBNATIVE|not assigned to the preferred"
+    r"|NPU accelerator could not|Failed to load plugin|Could not load shared library|XDG_RUNTIME_DIR"
+    r"|absl::InitializeLog|not a conformant Vulkan|Model wasn't fully converted|Failed Pass \w+ on"
+    r"|^Compilation failed|unconverted_ops_report|Warning: max\w+ artificially"
+    r"|model does not have any ep context|Rerunning with verbose"
+)
+_TELLING = re.compile(
+    r"(?i)error|fail|support|warning|assert|reason|invalid|cannot|must|expected|terminate|what\(\)"
+    r"|didn't find|was not true| != |\[[WE]:|(?-i:^[A-Z][A-Z0-9_]+: )"
+)
+_PLACE = r"(?<![\w\\/'\"])(?:[A-Za-z]:)?[\w.+\\/-]*\.(?:cc|cpp|hpp|h|c|py|inc)\b(?::\d+)*"
+_CLUTTER = [
+    re.compile(pattern)
+    for pattern in (
+        r"(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d[.\d]*z?",
+        r"^[WEF]\d{4} +\d\d:\d\d:[\d.]+ +\d+ \S+\]",
+        r"\[[WE]:onnxruntime:[^\]]*\]",
+        r"\[ONNXRuntimeError\] : \d+ : ",
+        r"Load model from MODEL failed:",
+        # A C++ function's signature, as ONNX Runtime quotes it after the place.
+        rf"{_PLACE} (?:[\w:<>,&*]+ ){{0,6}}[\w:<>]*onnxruntime::[^(]*\([^)]*\)"
+        r"(?: const)?(?: \[with [^\]]*\])?",
+        rf"(?: ?at function \S+)?(?: at)? ?[\[(]?{_PLACE}[\])]?",
+        r"(?<![\w'\"])(?:[A-Za-z]:)?(?:[\\/][\w.+@-]+){2,}",
+        r"loc\(fused<.*?\]\)+:?|\b0x[0-9a-f]{9,}\b",
+        r"\[ ?(?:GENERAL_ERROR|ERROR|vpux-compiler) ?\]|\bERROR:|└",
+    )
+]
+
+
+def plain(log: str) -> str:
+    return _COLOUR.sub("", log)
 
 
 def summarise(log: str, model: Path, error: str = "") -> str:
-    lines = [
-        line for line in log.splitlines() if re.search("(?i)error|fail|support|warning|assert|reason", line)
-    ]
-    text = " ".join(dict.fromkeys([*error.splitlines(), *lines])).replace(str(model), "MODEL")
-    text = re.sub(r"(?:[A-Za-z]:)?(?:[\\/][\w.+-]+){2,}", "", text)
-    return " ".join(text.split())[:MAX_LENGTH]
+    """The lines of the log that give a reason, then those of the exception."""
+    printed = [line for line in plain(log).splitlines() if _TELLING.search(line)]
+    lines = [line.strip() for line in (*printed, *plain(error).splitlines())]
+    kept = dict.fromkeys(_scrub(line, model) for line in lines if not _NOISE.search(line))
+    text = " | ".join(line for line in kept if re.search(r"\w", line))
+    if not text:
+        text = _scrub(lines[-1], model) if error.strip() else ""
+    if len(text) <= MAX_LENGTH:
+        return text
+    return f"{text[: MAX_LENGTH * 2 // 3]} ... {text[-MAX_LENGTH // 3 :]}"
 
 
 def refused_ops(log: str) -> list[str]:
     """The operators that LiteRT's GPU accelerator lists as not supported."""
-    return re.findall(r"(?m)^([A-Z][A-Z0-9_]+): ", log.partition("not supported by GPU delegate")[2])
+    listing = log.partition("not supported by GPU delegate")[2].partition("operations will run on")[0]
+    return re.findall(r"(?m)^(?!INFO|ERROR|WARNING)(?:CUSTOM )?([A-Z]\w+): ", listing)
+
+
+def _scrub(line: str, model: Path) -> str:
+    line = line[: 10 * MAX_LENGTH].replace(str(model), "MODEL")
+    for pattern in _CLUTTER:
+        line = pattern.sub(" ", line)
+    return " ".join("".join(c if c.isprintable() else " " for c in line).split())

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import importlib
-import queue
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -89,8 +86,8 @@ def record(
 
         saved = time.monotonic()
         try:
-            for each, answer in _answers(session, pending, timeout):
-                fresh[each.probe.id] = Entry(each.digest, replace(answer, log=""))
+            for each in pending:
+                fresh[each.probe.id] = Entry(each.digest, _ask(session, each, timeout))
                 if time.monotonic() - saved > SAVE_EVERY_SECONDS:
                     save()
                     saved = time.monotonic()
@@ -103,25 +100,9 @@ def record(
     return result
 
 
-def _answers(first: Session, pending: Sequence[Built], timeout: float) -> Iterator[tuple[Built, Answer]]:
-    toolchain = first.toolchain
-    idle: queue.LifoQueue[Session] = queue.LifoQueue()
-
-    def ask(each: Built) -> tuple[Built, Answer]:
-        session = idle.get()
-        try:
-            with tempfile.TemporaryDirectory(prefix="opcheck-") as scratch:
-                path = Path(scratch) / f"probe.{toolchain.formats[0]}"
-                path.write_bytes(each.model)
-                inputs = each.probe.inputs() if each.probe.inputs and toolchain.executes else None
-                return each, session.ask(path, timeout=timeout, compare=True, inputs=inputs)
-        finally:
-            idle.put(session)
-
-    with ExitStack() as stack:
-        for _ in range(toolchain.workers - 1):
-            idle.put(stack.enter_context(Session(toolchain)))
-        idle.put(first)
-        pool = ThreadPoolExecutor(toolchain.workers)
-        stack.callback(pool.shutdown, cancel_futures=True)
-        yield from pool.map(ask, pending)
+def _ask(session: Session, built: Built, timeout: float) -> Answer:
+    with tempfile.TemporaryDirectory(prefix="opcheck-") as scratch:
+        path = Path(scratch) / f"probe.{session.toolchain.formats[0]}"
+        path.write_bytes(built.model)
+        inputs = built.probe.inputs() if built.probe.inputs else None
+        return replace(session.ask(path, timeout=timeout, compare=True, inputs=inputs), log="")

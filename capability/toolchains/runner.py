@@ -75,7 +75,7 @@ class Session:
         compare: bool = False,
         inputs: Mapping[str, Array] | None = None,
     ) -> Answer:
-        """With `compare`, the model is also run where it can be: on `inputs`, and seeded values for the rest."""
+        """With `compare`, also runs the model where it can: on `inputs`, and seeded values for the rest."""
         model = Path(model).absolute()
         if not model.is_file():
             raise OpcheckError(f"{model}: no such file")

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 FORKS = True
 CONFIGS = {
     "CPU": {"CPU_THREADS_NUM": "1", "CPU_BIND_THREAD": "NO", "ENFORCE_BF16": "NO"},
-    "MYRIAD": {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480"},
+    # With any time-out that is not negative, each model first spins for five seconds in search of a stick.
+    "MYRIAD": {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", "MYRIAD_DEVICE_CONNECT_TIMEOUT": "-1"},
 }
 # MYRIAD compiles first, and only then finds that no stick is plugged in.
 COMPILED_WITHOUT_A_DEVICE = "Can not create infer request"
