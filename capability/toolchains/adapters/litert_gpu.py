@@ -50,8 +50,11 @@ def run(model: Any, inputs: Inputs) -> list[Array]:
         # The Python binding has buffers for only some types.
         return []
     model.run_by_index(0, sources, sinks)
-    outputs = []
-    for name, buffer in zip(signature["outputs"], sinks, strict=True):
-        detail = output_details[name]
-        outputs.append(buffer.read(math.prod(detail["shape"]), detail["dtype"]).reshape(detail["shape"]))
-    return outputs
+    details = [output_details[name] for name in signature["outputs"]]
+    try:
+        return [
+            buffer.read(math.prod(detail["shape"]), detail["dtype"]).reshape(detail["shape"])
+            for detail, buffer in zip(details, sinks, strict=True)
+        ]
+    except ValueError:
+        return []

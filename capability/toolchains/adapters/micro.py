@@ -35,4 +35,8 @@ def load(path: str, device: str, inputs: Inputs) -> Loaded:
     if not fed:
         return Loaded()
     count = runtime.schema_fb.Model.GetRootAsModel(Path(path).read_bytes(), 0).Subgraphs(0).OutputsLength()
-    return Loaded(run=lambda: [interpreter.get_output(index) for index in range(count)])
+    try:
+        outputs = [interpreter.get_output(index) for index in range(count)]
+    except (ValueError, TypeError, RuntimeError):
+        return Loaded()
+    return Loaded(run=lambda: outputs)
