@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 import tempfile
 from collections.abc import Mapping
@@ -19,6 +20,8 @@ from capability.toolchains.worker import Outcome, Worker
 
 Verdict = Literal["runs", "fallback", "fails", "timeout"]
 TIMEOUT = 120.0
+# An error at inference that no other input would avoid.
+KERNEL_LIMIT = re.compile(r"(?i)not support|unsupported|only supports?|not.implemented")
 
 
 @dataclass(frozen=True)
@@ -141,10 +144,10 @@ class Session:
             return answer
         self._reference = self._reference or Session(REFERENCES[self.toolchain.formats[0]])
         expected = self._reference._outputs(self._reference._request(model, trial, True, timeout))
-        if expected is None:
+        if expected is None and not KERNEL_LIMIT.search(outcome.replies.get("error", "")):
             # The inputs may be at fault, so the verdict on loading stands.
             return replace(answer, message=f"not executed: {_reason(outcome, model)}") if stopped else answer
-        if actual is None:
+        if actual is None or expected is None:
             return replace(answer, verdict="fails", message=f"at inference: {_reason(outcome, model)}")
         trial = replace(trial, half_precision=trial.half_precision or self.toolchain.half_precision)
         return replace(answer, wrong_numbers=differ(actual, expected, trial))

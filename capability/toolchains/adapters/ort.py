@@ -9,7 +9,7 @@ import onnxruntime
 from . import Loaded
 
 if TYPE_CHECKING:
-    from . import Inputs
+    from . import Array, Inputs
 
 FORKS = False
 
@@ -33,4 +33,13 @@ def load(path: str, device: str, inputs: Inputs) -> Loaded:
     if device == "reference":
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"], enable_fallback=0)
-    return Loaded(run=lambda: session.run(None, inputs))
+
+    def run() -> list[Array]:
+        try:
+            return list(session.run(None, inputs))
+        except Exception as error:
+            if "No corresponding Numpy type" in str(error):
+                return []
+            raise
+
+    return Loaded(run=run)
