@@ -1,0 +1,42 @@
+import sys
+
+import pytest
+
+from capability.errors import OpcheckError
+from capability.toolchains import environments
+from capability.toolchains.catalog import Environment, SystemPackage, Toolchain, find_toolchain
+from tests.support.toolchains import lend_runtimes
+
+
+def test_a_bare_name_is_the_newest_version():
+    assert find_toolchain("OpenVINO-CPU").target == "openvino-cpu@2026.5"
+    assert find_toolchain("openvino-cpu@2021.4").target == "openvino-cpu@2021.4"
+    with pytest.raises(OpcheckError, match=r"no toolchain.*ort-cpu@1\.32"):
+        find_toolchain("ort-cpu@1.16")
+
+
+def test_an_environment_with_other_versions_is_not_installed(tmp_path, monkeypatch):
+    lend_runtimes(tmp_path, monkeypatch)
+    toolchain = find_toolchain("ort-cpu")
+    environments.require(toolchain)
+    (tmp_path / "onnxruntime" / "installed.txt").write_text("onnxruntime==1.0\n")
+    with pytest.raises(environments.NotInstalledError, match="onnxruntime=="):
+        environments.require(toolchain)
+
+
+def test_a_missing_system_package_is_named_and_nothing_is_installed(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPCHECK_TOOLCHAINS", str(tmp_path))
+    needs = (SystemPackage("libabsent1", library="absent"), SystemPackage("python3", program=sys.executable))
+    toolchain = Toolchain("device", ("onnx",), Environment("device", system=needs), "ort")
+    with pytest.raises(OpcheckError, match=r"apt install libabsent1$"):
+        environments.install(toolchain, print)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_missing_conda_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPCHECK_TOOLCHAINS", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tmp_path))
+    toolchain = Toolchain("device", ("onnx",), Environment("device", conda=("mesa-lavapipe",)), "ort")
+    with pytest.raises(OpcheckError, match="takes micromamba"):
+        environments.install(toolchain, print)
+    assert not environments.is_installed(toolchain.environment)
