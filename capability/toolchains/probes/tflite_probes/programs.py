@@ -1,0 +1,158 @@
+"""Probes of more than one operator: control flow, custom operators, versions and the converter's idioms."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from flatbuffers import flexbuffers
+
+from capability.toolchains.probes.probe import Probe
+from capability.toolchains.probes.tflite_probes import convolution, elementwise, layout
+from capability.toolchains.probes.tflite_probes.builder import Model, Tensor
+from capability.toolchains.probes.tflite_probes.cases import FLOAT, INT8, SHAPE, USUAL, cases
+
+
+def _double(m: Model, x: Tensor, op: str = "ADD") -> Tensor:
+    return m.op(op, [x, x], m.like(x))
+
+
+def loop(m: Model, op: str, body: str = "ADD") -> None:
+    condition, step = m.subgraph(), m.subgraph()
+    count, _ = condition.parameter(0, "runtime"), condition.input(SHAPE)
+    condition.op("LESS", [count, condition.parameter(3)], condition.tensor((), "bool"))
+    count, x = step.parameter(0, "runtime"), step.input(SHAPE)
+    step.op("ADD", [count, step.parameter(1)], step.like(count))
+    _double(step, x, body)
+    count, x = m.parameter(0), m.input(SHAPE)
+    m.op(op, [count, x], [m.like(count), m.like(x)], cond_subgraph_index=1, body_subgraph_index=2)
+
+
+def branch(m: Model, op: str) -> None:
+    for arm, inner in ((m.subgraph(), "ADD"), (m.subgraph(), "MUL")):
+        _double(arm, arm.input(SHAPE), inner)
+    condition, x = m.input((1,), precision="bool"), m.input(SHAPE)
+    m.op(op, [condition, x], m.like(x), then_subgraph_index=1, else_subgraph_index=2)
+
+
+def variable(m: Model, op: str) -> None:
+    """A state that is set once, then read and written on every call, as in a streaming model."""
+    start = m.subgraph()
+    handle = start.op("VAR_HANDLE", [], start.tensor((), "resource"), shared_name="state")
+    start.op("ASSIGN_VARIABLE", [handle, start.operand(SHAPE, "constant")], [])
+    x = m.input(SHAPE)
+    m.op("CALL_ONCE", [], [], init_subgraph_index=1)
+    handle = m.op("VAR_HANDLE", [], m.tensor((), "resource"), shared_name="state")
+    total = m.op("ADD", [x, m.op("READ_VARIABLE", [handle], m.like(x))], m.like(x))
+    m.op("ASSIGN_VARIABLE", [handle, total], [])
+    _double(m, total)
+
+
+def composite(m: Model, op: str, name: str = "example.double", body: str = "ADD") -> None:
+    inner = m.subgraph()
+    _double(inner, inner.input(SHAPE), body)
+    x = m.input(SHAPE)
+    attributes = list(flexbuffers.Dumps({}))
+    m.op(op, [x], m.like(x), name=name, decomposition_subgraph_index=1, composite_attributes=attributes)
+
+
+def signatures(m: Model, op: str, count: int) -> None:
+    for graph in (m, *(m.subgraph() for _ in range(count - 1))):
+        _double(graph, graph.input(SHAPE), op)
+
+
+def custom(m: Model, op: str) -> None:
+    x = m.input(SHAPE)
+    # A Flex operator's options are its TensorFlow name and its serialized NodeDef.
+    options = flexbuffers.Dumps([op.removeprefix("Flex"), ""] if op.startswith("Flex") else {})
+    m.custom(op, [_double(m, x)], [m.like(x)], bytes(options))
+
+
+def detection(m: Model, op: str) -> None:
+    options = {
+        "max_detections": 3,
+        "max_classes_per_detection": 1,
+        "num_classes": 2,
+        "use_regular_nms": False,
+    }
+    limits = {"nms_score_threshold": 0.1, "nms_iou_threshold": 0.5}
+    scales = {"y_scale": 10.0, "x_scale": 10.0, "h_scale": 5.0, "w_scale": 5.0}
+    inputs = [m.input((1, 6, 4)), m.input((1, 6, 3)), m.operand((6, 4), "constant", positive=True)]
+    outputs = [m.tensor(shape, "float32") for shape in [(1, 3, 4), (1, 3), (1, 3), (1,)]]
+    m.custom(op, inputs, outputs, bytes(flexbuffers.Dumps(options | limits | scales)))
+
+
+def versioned(m: Model, op: str, version: int, used: bool = True) -> None:
+    recipes = {"CONV_2D": convolution.conv, "FULLY_CONNECTED": convolution.dense, "ADD": elementwise.binary}
+    if used:
+        recipes[op](m, op)  # type: ignore[operator]
+    else:
+        layout.reshape(m, "RESHAPE")
+    m.versions[op] = version
+
+
+def float_edges(m: Model, op: str, inside: str = "ADD") -> None:
+    """A quantized model whose input and output stay float, which is the converter's default."""
+    x = m.op("QUANTIZE", [m.input(SHAPE, precision="float32")], m.result(SHAPE))
+    m.op("DEQUANTIZE", [_double(m, x, inside)], m.tensor(SHAPE, "float32"))
+
+
+def float_island(m: Model, op: str, island: str) -> None:
+    """An operator that the converter could not quantize, between quantized ones."""
+    x = m.op("DEQUANTIZE", [_double(m, m.input(SHAPE))], m.tensor(SHAPE, island))
+    y = m.op(op, [x], m.like(x), **elementwise.DEFAULT_OPTIONS.get(op, {}))
+    _double(m, m.op("QUANTIZE", [y], m.result(SHAPE)))
+
+
+def dequantized_weights(m: Model, op: str, weights: str = "default", user: str = "FULLY_CONNECTED") -> None:
+    """Weight-only quantization: int8 in the file, float in the computation."""
+    w = m.op("DEQUANTIZE", [m.weights((8, 16), weights)], m.tensor((8, 16), "float32"))
+    m.op(user, [m.input((8, 16)), w], m.result((8, 8) if user == "FULLY_CONNECTED" else (8, 16)))
+
+
+def flatten(m: Model, op: str, batch: int = -1) -> None:
+    """The shape arithmetic that a dynamic batch leaves in front of a reshape."""
+    x = _double(m, m.input((batch, 6, 8, 4)))
+    shape = m.op("SHAPE", [x], m.tensor((4,), "int32"), out_type="INT32")
+    bounds = [m.parameter([value]) for value in (0, 1, 1)]
+    size = m.op("STRIDED_SLICE", [shape, *bounds], m.tensor((), "int32"), shrink_axis_mask=1)
+    sizes = m.op("PACK", [size, m.parameter(192)], m.tensor((2,), "int32"), values_count=2)
+    _double(m, m.op("RESHAPE", [x, sizes], m.like(x, (batch, 192))))
+
+
+def atrous(m: Model, op: str, inside: str = "CONV_2D") -> None:
+    """A dilated convolution as TensorFlow writes it, where the converter did not fuse it again."""
+    x = m.input((1, 8, 8, 4))
+    block = m.parameter([2, 2])
+    spread = m.op("SPACE_TO_BATCH_ND", [x, block, m.parameter([[2, 2], [2, 2]])], m.like(x, (4, 6, 6, 4)))
+    depthwise = {"depth_multiplier": 1} if inside == "DEPTHWISE_CONV_2D" else {}
+    w = m.weights((1, 3, 3, 4), axis=3) if depthwise else m.weights((4, 3, 3, 4))
+    inputs = [spread, w, *m.bias(x, w, 4)]
+    y = m.op(inside, inputs, m.result((4, 4, 4, 4)), padding="VALID", stride_h=1, stride_w=1, **depthwise)
+    m.op("BATCH_TO_SPACE_ND", [y, block, m.parameter(np.zeros((2, 2), int))], m.like(y, x.shape))
+
+
+def probes() -> Iterator[Probe]:
+    yield from cases("WHILE", loop, USUAL, on=FLOAT, body=["ATAN2"])
+    yield from cases("IF", branch, USUAL)
+    yield from cases("READ_VARIABLE", variable, USUAL)
+    yield from cases("STABLEHLO_COMPOSITE", composite, USUAL)
+    yield from cases("MUL", signatures, count=[2])
+    for op in ("FlexErf", "ExampleCustomOp"):
+        yield from cases(op, custom, USUAL)
+    yield from cases("TFLite_Detection_PostProcess", detection, ("float32", "uint8", "int8"))
+    for op in ("CONV_2D", "FULLY_CONNECTED", "ADD"):
+        yield from cases(op, versioned, version=[30])
+    yield from cases("ADD", versioned, (), {"version": 30, "used": False})
+    yield from cases("QUANTIZE", float_edges, on=["int8", "int16"], inside=["ADD"])
+    for op in ("EXP", "LOG", "GELU", "ELU", "SIN", "NEG", "SQRT", "RSQRT", "TANH", "LOGISTIC", "LEAKY_RELU"):
+        yield from cases(op, float_island, on=INT8, island=["float32"])
+    yield from cases(
+        "DEQUANTIZE",
+        dequantized_weights,
+        on=["dynamic-range"],
+        weights=["default", "per-tensor"],
+        user=["ADD"],
+    )
+    yield from cases("SHAPE", flatten, batch=[-1, 1])
+    yield from cases("SPACE_TO_BATCH_ND", atrous, inside=["CONV_2D", "DEPTHWISE_CONV_2D"])
