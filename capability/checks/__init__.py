@@ -1,0 +1,1 @@
+"""Graph x Target -> causes -> a verdict."""

@@ -1,0 +1,76 @@
+"""Named facts about a node, for the limits that the declarative subjects cannot state.
+
+A module in this package registers a function with `@measure` (it returns a number, a string or a tuple of
+them, for `in`, `min` and `max`) or `@predicate` (it returns whether the node is fine). Either returns None
+where it cannot tell. In `model-limits` the node stands for the whole model: its inputs and outputs are the
+graph's.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from capability.discovery import import_submodules
+
+if TYPE_CHECKING:
+    from capability.graph.model import Node
+    from capability.passes.view import View
+
+    Function = TypeVar("Function", bound=Callable[[Node, View], Any])
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    function: Callable[[Node, View], Any]
+    phrase: str
+    rule: str
+    local: bool
+    is_predicate: bool
+    explain: Callable[[Node, View], str] | None = None
+
+
+_MEASURES: dict[str, Measure] = {}
+
+
+def measure(
+    name: str,
+    phrase: str,
+    *,
+    rule: str = "unsupported-attribute",
+    local: bool = False,
+    explain: Callable[[Node, View], str] | None = None,
+) -> Callable[[Function], Function]:
+    """Registers a measure. Its `phrase` follows the operator in a message: "with {} groups".
+
+    `local` promises that it reads nothing but the node's attributes and its tensors' types, shapes,
+    quantization, constancy and small values. It is then evaluated once for all the nodes that look alike.
+    `explain` says in plain words why this node has this value.
+    """
+
+    def register(function: Function) -> Function:
+        _MEASURES[name] = Measure(name, function, phrase, rule, local, False, explain)
+        return function
+
+    return register
+
+
+def predicate(
+    name: str, phrase: str, *, rule: str = "unsupported-attribute", local: bool = False
+) -> Callable[[Function], Function]:
+    """Registers a predicate. Its `phrase` describes a node for which it is false: "with an ellipsis"."""
+
+    def register(function: Function) -> Function:
+        _MEASURES[name] = Measure(name, function, phrase, rule, local, True)
+        return function
+
+    return register
+
+
+@cache
+def all_measures() -> Mapping[str, Measure]:
+    import_submodules(__name__)
+    return _MEASURES

@@ -1,0 +1,1 @@
+"""One reader per format, all giving the same read-only Graph."""

@@ -1,0 +1,17 @@
+"""The names of element types, the same for every format."""
+
+FLOATS = frozenset({"float16", "bfloat16", "float32", "float64"})
+INTEGERS = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"})
+
+#: The types that numpy holds natively.
+NUMPY = (FLOATS - {"bfloat16"}) | INTEGERS | {"bool", "complex64", "complex128"}
+
+NARROW = frozenset(
+    {"int2", "uint2", "int4", "uint4", "float4e2m1", "float6e2m3", "float6e3m2"}
+    | {"float8e4m3fn", "float8e4m3fnuz", "float8e5m2", "float8e5m2fnuz", "float8e8m0"}
+)
+
+#: Values that are not tensors of numbers.
+OPAQUE = frozenset({"string", "sequence", "optional", "map", "resource", "variant"})
+
+ALL = NUMPY | FLOATS | NARROW | OPAQUE

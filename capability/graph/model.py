@@ -1,0 +1,184 @@
+"""The read-only graph that every reader gives.
+
+Values and nodes compare by identity, so they serve as dictionary keys.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import Struct
+
+from capability.graph.source import Source
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from capability.graph.constant import Constant
+
+Format = Literal["onnx", "tflite", "openvino", "caffe", "tensorflow"]
+DimKind = Literal["input", "data", "unknown"]
+Binding = Literal["stored", "constants", "shapes", "dynamic-shapes", "runtime"]
+
+
+class Dim(Struct, frozen=True):
+    """A dimension that is not a known number."""
+
+    name: str
+    kind: DimKind
+    """`input`: follows from a dynamic input dimension. `data`: depends on the values, as after NonZero.
+    `unknown`: could not be worked out, which is never held against a model."""
+    default: int | None = None
+    """The size that the file gives it until it is resized (TFLite)."""
+
+
+Shape = tuple[int | Dim, ...]
+
+
+class Quantization(Struct, frozen=True):
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+    granularity: Literal["per-tensor", "per-channel", "blockwise", "unknown"] = "per-tensor"
+
+
+class Value(Struct, frozen=True, eq=False):
+    name: str
+    dtype: str | None
+    """A name from `capability.graph.dtypes`; None if not known."""
+    shape: Shape | None
+    """None if the rank is not known."""
+    binding: Binding = "runtime"
+    """What it takes to know the contents: nothing (`stored`: an initializer or a Constant node), folding
+    `constants`, folding static `shapes` too, the run-time sizes of tensors (`dynamic-shapes`), or their data."""
+    constant: Constant | None = None
+    """The contents, if stored in the file or small enough to have been computed."""
+    quantization: Quantization | None = None
+    variable: bool = False
+    """State that is kept between runs (TFLite)."""
+
+    @property
+    def rank(self) -> int | None:
+        return None if self.shape is None else len(self.shape)
+
+    @property
+    def static_shape(self) -> tuple[int, ...] | None:
+        if self.shape is None:
+            return None
+        sizes = tuple(dim for dim in self.shape if isinstance(dim, int))
+        return sizes if len(sizes) == len(self.shape) else None
+
+    @property
+    def array(self) -> NDArray[Any] | None:
+        return None if self.constant is None else self.constant.array
+
+
+class Node(Struct, frozen=True, eq=False):
+    op: str
+    """The format's own name: `Conv`, `CONV_2D`, or a custom operator's code."""
+    inputs: tuple[Value | None, ...]
+    """None for an optional input that is left out."""
+    outputs: tuple[Value | None, ...]
+    name: str = ""
+    index: int = 0
+    """Position in its graph, subgraph or function."""
+    domain: str = ""
+    """Empty for the format's standard operators. In TFLite, `custom` or `flex` otherwise."""
+    version: int = 1
+    """ONNX: the opset of its domain. TFLite: the version that the file states for its operator code."""
+    attrs: Mapping[str, Any] = {}
+    """With defaults filled in. Numbers, strings, tuples of them, or a Constant; enums by name."""
+    explicit: frozenset[str] = frozenset()
+    """The attributes that the file states."""
+    subgraph: str | None = None
+    """The subgraph or local function that holds it; None in the main graph."""
+    bodies: tuple[Subgraph, ...] = ()
+    scope: str | None = None
+    """The module or layer that made it, such as `head.conv`."""
+    trace: str | None = None
+    """The exporter's stack trace; `capability.graph.frames` reads it."""
+    origins: tuple[Node, ...] = ()
+    """Set on a node that a pass made: the nodes of the file that it stands for, the one to blame first."""
+
+    @property
+    def qualified_op(self) -> str:
+        return f"{self.domain}::{self.op}" if self.domain else self.op
+
+    @property
+    def originals(self) -> tuple[Node, ...]:
+        return self.origins or (self,)
+
+    def input(self, position: int) -> Value | None:
+        return self.inputs[position] if position < len(self.inputs) else None
+
+    def output(self, position: int = 0) -> Value | None:
+        return self.outputs[position] if position < len(self.outputs) else None
+
+
+class Subgraph(Struct, frozen=True, eq=False):
+    name: str
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    nodes: tuple[Node, ...]
+
+    def walk(self) -> Iterator[Node]:
+        for node in self.nodes:
+            for body in node.bodies:
+                yield from body.walk()
+            yield node
+
+
+class Problem(Struct, frozen=True):
+    """Something wrong with the file itself, whatever the device."""
+
+    rule: Literal["invalid-model", "missing-external-data"]
+    message: str
+    nodes: tuple[Node, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    format: Format
+    source: Source
+    nodes: tuple[Node, ...]
+    """Every node once, in topological order. A body's nodes come just before the node that owns it.
+    ONNX local functions are inlined at each call."""
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    opsets: Mapping[str, int] = field(default_factory=dict)
+    ir_version: int | None = None
+    producer: str = ""
+    subgraph_count: int = 1
+    """With the main graph."""
+    functions: tuple[str, ...] = ()
+    """The local functions that are called."""
+    operator_codes: tuple[tuple[str, int], ...] = ()
+    """TFLite's table of (operator, version), with the entries that no node uses."""
+    external_bytes: int = 0
+    problems: tuple[Problem, ...] = ()
+
+    @cached_property
+    def producers(self) -> Mapping[Value, Node]:
+        return {value: node for node in self.nodes for value in node.outputs if value is not None}
+
+    @cached_property
+    def consumers(self) -> Mapping[Value, list[Node]]:
+        return index_consumers(self.nodes)
+
+
+def index_consumers(nodes: tuple[Node, ...]) -> dict[Value, list[Node]]:
+    consumers: dict[Value, list[Node]] = {}
+    for node in nodes:
+        for value in node.inputs:
+            if value is not None:
+                consumers.setdefault(value, []).append(node)
+    return consumers
+
+
+def format_shape(shape: Shape | None) -> str:
+    if shape is None:
+        return "[...]"
+    return "[" + ", ".join(str(dim) if isinstance(dim, int) else dim.name for dim in shape) + "]"

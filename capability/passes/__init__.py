@@ -1,0 +1,50 @@
+"""Passes turn a Graph into the View that a toolchain's compiler judges.
+
+A module in this package offers a pass by decorating a `View -> View` function with `@graph_pass("name")`.
+A pass that changes nothing may return the view that it was given, and then shares its caches.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+from capability.discovery import import_submodules
+from capability.graph.model import Graph
+from capability.passes.view import View
+
+Pass = Callable[[View], View]
+
+_PASSES: dict[str, Pass] = {}
+
+
+def graph_pass(name: str) -> Callable[[Pass], Pass]:
+    def register(function: Pass) -> Pass:
+        _PASSES[name] = function
+        return function
+
+    return register
+
+
+@cache
+def all_passes() -> Mapping[str, Pass]:
+    import_submodules(__name__)
+    return _PASSES
+
+
+class Views:
+    """The views of one graph, each worked out once for all the targets that share it."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._plain = View.of(graph)
+        self._results: dict[tuple[View, str], View] = {}
+
+    def after(self, passes: Sequence[str]) -> View:
+        view = self._plain
+        for name in passes:
+            key = (view, name)
+            if key not in self._results:
+                self._results[key] = all_passes()[name](view)
+            view = self._results[key]
+        return view

@@ -1,0 +1,85 @@
+"""Passes that drop the nodes which a compiler never hands to the device."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from capability.graph.model import Binding, Node, Subgraph, Value
+from capability.passes import graph_pass
+from capability.passes.view import View
+
+#: TFLite operators that act without producing a value.
+_SIDE_EFFECTS = frozenset({"ASSIGN_VARIABLE", "CALL_ONCE", "HASHTABLE_IMPORT"})
+
+
+def keep_nodes(view: View, nodes: Iterable[Node]) -> View:
+    kept = tuple(nodes)
+    return view if len(kept) == len(view.nodes) else replace(view, nodes=kept)
+
+
+def _fold(view: View, bindings: frozenset[Binding]) -> View:
+    folded = view.folded | bindings
+    kept = tuple(
+        node
+        for node in view.nodes
+        if not node.outputs or any(value and value.binding not in folded for value in node.outputs)
+    )
+    return view if len(kept) == len(view.nodes) else replace(view, nodes=kept, folded=folded)
+
+
+@graph_pass("fold-constants")
+def fold_constants(view: View) -> View:
+    """Drops the nodes whose inputs are all constant."""
+    return _fold(view, frozenset({"constants"}))
+
+
+@graph_pass("fold-shapes")
+def fold_shapes(view: View) -> View:
+    """As `fold-constants`, and also drops arithmetic on dimensions that are known numbers."""
+    return _fold(view, frozenset({"constants", "shapes"}))
+
+
+@graph_pass("prune")
+def prune(view: View) -> View:
+    """Drops the nodes that no output depends on."""
+    needed: set[Value | None] = set(view.outputs)
+    kept: list[Node] = []
+    dead: set[Node] = set()
+    for node in reversed(view.nodes):
+        if node.originals[0] in dead:
+            continue
+        if node.op in _SIDE_EFFECTS or any(value and value in needed for value in node.outputs):
+            kept.append(node)
+            needed.update(node.inputs)
+            needed.update(value for body in node.bodies for value in body.outputs)
+        else:
+            dead.update(inner for body in node.bodies for inner in body.walk())
+    return keep_nodes(view, reversed(kept))
+
+
+@graph_pass("fold-branches")
+def fold_branches(view: View) -> View:
+    """Replaces an ONNX If whose condition is constant by the branch that it takes. Use it after folding."""
+    dropped: set[Node] = set()
+    taken: dict[Node, Subgraph] = {}
+    for node in view.nodes:
+        condition = node.input(0) if node.op == "If" and len(node.bodies) == 2 else None
+        if condition and view.is_constant(condition) and condition.array is not None:
+            then, otherwise = node.bodies
+            taken[node], skipped = (then, otherwise) if condition.array.any() else (otherwise, then)
+            dropped.update(skipped.walk())
+    if not taken:
+        return view
+    nodes: list[Node] = []
+    for node in view.nodes:
+        if node.originals[0] in dropped:
+            continue
+        if node not in taken:
+            nodes.append(node)
+            continue
+        nodes.extend(
+            Node("Identity", (inner,), (outer,), version=node.version, origins=node.originals)
+            for inner, outer in zip(taken[node].outputs, node.outputs, strict=False)
+        )
+    return replace(view, nodes=tuple(nodes))

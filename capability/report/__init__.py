@@ -1,0 +1,1 @@
+"""The Report that every front end shows, and its renderings."""

@@ -1,0 +1,157 @@
+"""Report and Finding. Their fields are the JSON fields."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from capability.targets.schema import Evidence, EvidenceKind
+
+SCHEMA_VERSION = 1
+
+Severity = Literal["error", "warning", "info"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
+Verdict = Literal["runs", "fallback", "fails", "unknown"]
+FixKind = Literal["exact", "approximate", "manual"]
+
+
+class Location(Struct, frozen=True, kw_only=True):
+    """A place in the user's code. Cells, lines and columns count from 1; a column counts characters."""
+
+    path: str | None
+    cell: int | None = None
+    line: int
+    column: int | None = None
+    text: str | None = None
+    """The line's source, stripped, as it was when the finding or the export was made."""
+
+    def __str__(self) -> str:
+        if self.cell is None:
+            return f"{self.path}:{self.line}"
+        if self.path is None:
+            return f"In[{self.cell}], line {self.line}"
+        return f"{self.path}:cell {self.cell}:{self.line}"
+
+
+class NodeRef(Struct, frozen=True, kw_only=True):
+    op: str
+    name: str
+    index: int
+    subgraph: str | None
+    scope: str | None
+    location: Location | None
+
+
+class FixOffer(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: FixKind
+    title: str
+    arguments: tuple[str, ...] = ()
+    """What `opcheck fix MODEL -t TARGET` needs besides, such as `("--dim", "batch=1")`."""
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    """One cause, on one target or none, with all the nodes that share it."""
+
+    rule: str
+    severity: Severity
+    target: str | None = None
+    message: str
+    location: Location | None = None
+    nodes: tuple[NodeRef, ...] = ()
+    evidence: Evidence | None = None
+    fixes: tuple[FixOffer, ...] = ()
+    why: str = ""
+    cause: str = ""
+    """The message without the target and the consequence, for a table's cell."""
+    at_risk: bool = False
+
+
+class NodeCounts(Struct, frozen=True, kw_only=True):
+    native: int = 0
+    fallback: int = 0
+    unsupported: int = 0
+    unknown: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.native + self.fallback + self.unsupported + self.unknown
+
+
+class TargetResult(Struct, frozen=True, kw_only=True):
+    target: str
+    verdict: Verdict
+    at_risk: bool
+    evidence: EvidenceKind
+    nodes: NodeCounts
+    partitions: int | None = None
+    """With fallback: how many separate pieces the device runs."""
+    cause: str | None = None
+    """The main cause, in a few words."""
+
+
+class TensorInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    dtype: str | None
+    shape: tuple[int | str, ...] | None
+
+
+class ModelInfo(Struct, frozen=True, kw_only=True):
+    opset: int | None
+    ir_version: int | None
+    producer: str
+    size: int
+    """In bytes, with external data."""
+    nodes: int
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What opcheck found in one file."""
+
+    schema_version: int = SCHEMA_VERSION
+    path: str | None
+    kind: str | None
+    """A model format, `python` or `notebook`; None if the file could not be read."""
+    error: str | None = None
+    survey: bool = False
+    """No target was chosen, so findings on a target do not count against the file."""
+    model: ModelInfo | None = None
+    targets: tuple[TargetResult, ...] = ()
+    findings: tuple[Finding, ...] = ()
+
+    @property
+    def ok(self) -> bool:
+        """Whether `opcheck check` would exit with 0."""
+        return self.error is None and not self._reaches("error")
+
+    def to_dict(self) -> dict[str, Any]:
+        """The file's entry in `opcheck check --format json`."""
+        entry: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return entry
+
+    def _reaches(self, severity: Severity) -> bool:
+        return any(
+            SEVERITIES.index(finding.severity) <= SEVERITIES.index(severity)
+            for finding in self.findings
+            if not (self.survey and finding.target)
+        )
+
+    def __repr__(self) -> str:
+        from capability.report.text import render_plain
+
+        return render_plain(self)
+
+    def _repr_html_(self) -> str:
+        from capability.report.html import render_fragment
+
+        return render_fragment(self)
+
+
+def exit_status(reports: list[Report], fail_on: Severity) -> int:
+    if any(report.error for report in reports):
+        return 2
+    return int(any(report._reaches(fail_on) for report in reports))

@@ -1,0 +1,1 @@
+"""Target files: their schema, how they are loaded, and how a name finds one."""

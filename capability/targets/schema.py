@@ -1,0 +1,163 @@
+"""The layout of a target file. `docs/target-files.md` describes it for users."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+FORMAT_VERSION = 1
+
+#: Strongest first.
+EvidenceKind = Literal["measured", "source", "documented", "inferred"]
+EVIDENCE_KINDS: tuple[EvidenceKind, ...] = ("measured", "source", "documented", "inferred")
+
+#: `unsupported` stands for the section's `on-unsupported`.
+Outcome = Literal["unsupported", "fails", "fallback", "unknown", "at-risk", "note"]
+Status = Literal["runs", "unsupported", "fails", "fallback", "unknown"]
+
+_SELECTOR = r"^(in\d+|out\d+|inputs|outputs|all|data|constants)$"
+Selector = Annotated[str, Meta(pattern=_SELECTOR)]
+Tensors = Selector | tuple[Selector, ...]
+Scalar = bool | int | float | str
+
+
+class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="kebab"):
+    pass
+
+
+class Evidence(Record, frozen=True):
+    kind: EvidenceKind
+    source: str
+    """An address, or the toolchain and version that was probed."""
+
+
+class Test(Record, frozen=True):
+    """One subject, and for most subjects what it must be."""
+
+    dtype: Tensors | None = None
+    rank: Tensors | None = None
+    dim: Tensors | None = None
+    elements: Tensors | None = None
+    value: Tensors | None = None
+    quantization: Tensors | None = None
+    attr: str | None = None
+    measure: str | None = None
+
+    constant: Tensors | None = None
+    static: Tensors | None = None
+    present: Tensors | None = None
+    absent: Tensors | None = None
+    predicate: str | None = None
+    any: tuple[Test, ...] = ()
+
+    axes: tuple[int, ...] = ()
+    """Narrows `dim`, `static`, `value` or a list attribute to some positions."""
+    among: tuple[Scalar, ...] | None = field(default=None, name="in")
+    not_among: tuple[Scalar, ...] | None = field(default=None, name="not-in")
+    min: int | float | None = None
+    max: int | float | None = None
+
+
+class Limit(Test, frozen=True):
+    """A test that a node must pass, and what happens when it does not. With no subject, every node that
+    meets `when` and not `unless` breaks it."""
+
+    when: tuple[Test, ...] = ()
+    unless: tuple[Test, ...] = ()
+    outcome: Outcome = "unsupported"
+    why: str = ""
+    advice: str = ""
+    rule: str | None = None
+    evidence: str | None = None
+    disagreement: str = ""
+    id: str | None = None
+    """Lets a target that extends this one drop or replace the limit."""
+    ops: tuple[str, ...] = ()
+    """In a section's `limits`: only these operators."""
+    except_ops: tuple[str, ...] = ()
+
+
+class Operator(Record, frozen=True):
+    status: Status = "runs"
+    dtypes: tuple[str, ...] | None = None
+    """Short for a `dtype` limit on the first input."""
+    max_version: int | None = None
+    """Short for a limit on the `version` measure."""
+    known_opset: int | None = None
+    """The newest form of this operator that the importer reads, if not the section's `opset.max`."""
+    lowers_to: tuple[str, ...] = ()
+    """Layers that must all be supported in the section named by `lowering`."""
+    limits: tuple[Limit, ...] = ()
+    why: str = ""
+    advice: str = ""
+    evidence: str | None = None
+    disagreement: str = ""
+    inherit: bool = False
+    """Add `limits` to the extended target's entry instead of replacing it."""
+
+
+class Group(Operator, frozen=True):
+    """Several operators with the same entry."""
+
+    ops: tuple[str, ...] = ()
+
+
+class Opset(Record, frozen=True):
+    min: int | None = None
+    max: int | None = None
+    above: Literal["fails", "unknown", "per-node"] = "fails"
+    """`per-node`: the importer takes the file and reads each node as it was defined at `max`."""
+    misread: Outcome = "at-risk"
+    """With `per-node`: what comes of a node that uses an input or attribute from after `max`."""
+    evidence: str | None = None
+
+
+class Section(Record, frozen=True):
+    """What a target does with one model format. Fields left out come from the extended target."""
+
+    evidence: str | None = None
+    passes: tuple[str, ...] | None = None
+    on_unsupported: Literal["fails", "fallback"] | None = None
+    unlisted: Status | None = None
+    custom: Status | None = None
+    host: str | None = None
+    lowering: str | None = None
+    opset: Opset | None = None
+    fp16: bool | None = None
+    model_limits: tuple[Limit, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    drop: tuple[str, ...] = ()
+    groups: tuple[Group, ...] = ()
+    ops: dict[str, Operator] = {}
+
+
+class Header(Struct, frozen=True, kw_only=True, rename="kebab"):
+    format_version: int
+    name: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]*$")]
+    version: Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]*$")] | None = None
+    title: str = ""
+    vendor: str = ""
+    aliases: tuple[str, ...] = ()
+    extends: str | tuple[str, ...] = ()
+    abstract: bool = False
+    """Only there to be extended."""
+
+
+class TargetFile(Header, frozen=True, forbid_unknown_fields=True):
+    sources: dict[str, Evidence] = {}
+    onnx: Section | None = None
+    tflite: Section | None = None
+    openvino: Section | None = None
+    caffe: Section | None = None
+    tensorflow: Section | None = None
+
+
+FORMATS = ("onnx", "tflite", "openvino", "caffe", "tensorflow")
+FORMAT_TITLES = {
+    "onnx": "ONNX",
+    "tflite": "TFLite",
+    "openvino": "OpenVINO IR",
+    "caffe": "Caffe",
+    "tensorflow": "TensorFlow GraphDef",
+}

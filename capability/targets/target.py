@@ -1,0 +1,86 @@
+"""A target with everything that it extends merged in."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from capability.targets.schema import Evidence, EvidenceKind, Limit, Operator, Opset, Status
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """What a target does with one format. Every entry and limit has its `evidence` set, and an operator's
+    `dtypes` and `max-version` are among its limits."""
+
+    evidence: str
+    passes: tuple[str, ...] = ()
+    on_unsupported: Literal["fails", "fallback"] = "fails"
+    unlisted: Status = "unknown"
+    custom: Status | None = None
+    host: str | None = None
+    lowering: str | None = None
+    opset: Opset | None = None
+    fp16: bool = False
+    model_limits: tuple[Limit, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    ops: Mapping[str, Operator] = field(default_factory=dict)
+
+    def limits_on(self, op: str) -> tuple[Limit, ...]:
+        """The operator's own limits, then the section's that apply to it."""
+        own = self.ops[op].limits if op in self.ops else ()
+        return own + tuple(
+            limit for limit in self.limits if (not limit.ops or op in limit.ops) and op not in limit.except_ops
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str
+    version: str | None
+    title: str
+    vendor: str
+    aliases: tuple[str, ...]
+    sources: Mapping[str, Evidence]
+    formats: Mapping[str, Support]
+    hosts: Mapping[str, Target] = field(default_factory=dict)
+    """By format: the target that runs what falls back."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}@{self.version}" if self.version else self.name
+
+    def evidence_of(self, fact: Operator | Limit | Opset | Support) -> Evidence:
+        assert fact.evidence is not None
+        return self.sources[fact.evidence]
+
+    def usual_evidence(self, model_format: str) -> EvidenceKind:
+        """The kind of evidence that most of its operators have."""
+        support = self.formats[model_format]
+        facts: list[Operator | Support] = [*support.ops.values()] or [support]
+        return Counter(self.evidence_of(fact).kind for fact in facts).most_common(1)[0][0]
+
+    def lookup(self, model_format: str, op: str) -> Operator:
+        """The entry that decides for an operator, whether it is listed, unlisted or lowered to layers."""
+        support = self.formats[model_format]
+        entry = support.ops.get(op)
+        if entry is None:
+            status = support.custom if "::" in op and support.custom else support.unlisted
+            return Operator(status=status, evidence=support.evidence)
+        if entry.status != "runs" or support.lowering is None:
+            return entry
+        layers = {name: self.lookup(support.lowering, name) for name in entry.lowers_to}
+        lacking = [(name, layer) for name, layer in layers.items() if layer.status != "runs"]
+        if not lacking:
+            return entry
+        name, layer = min(lacking, key=lambda pair: pair[1].status == "unknown")
+        lack = "nothing is known of" if layer.status == "unknown" else "this device has no"
+        return Operator(
+            status=layer.status,
+            why=layer.why or f"{lack} {'the ' if layer.status == 'unknown' else ''}{name} layer",
+            advice=entry.advice or layer.advice,
+            evidence=layer.evidence,
+            disagreement=layer.disagreement,
+        )
