@@ -18,6 +18,7 @@ from capability.toolchains.probes.onnx_probes import (
     reductions,
 )
 from capability.toolchains.probes.onnx_probes.model import build, sample_inputs
+from capability.toolchains.probes.onnx_probes.sweeps import with_enclosed
 from capability.toolchains.probes.probe import Probe
 
 __all__ = ["probes"]
@@ -35,6 +36,6 @@ def probes() -> Iterator[Probe]:
         rare,
         contrib,
     ):
-        for case in family.cases():
+        for case in with_enclosed(family.cases()):
             yield Probe(case.id, case.op, partial(build, case), partial(sample_inputs, case))
     yield from graphs.probes()

@@ -81,6 +81,8 @@ class Case:
     results: tuple[Operand, ...] = ()
     """The outputs' types, where ONNX cannot infer them."""
     qdq: Qdq | None = None
+    inside: bool = False
+    """The graph's own inputs and outputs are flat float32, as some limits hold only at its edge."""
 
     @property
     def id(self) -> str:
@@ -127,7 +129,7 @@ class Case:
         return [formal.name for formal in defs.get_schema(self.op, self.opset, self.domain).inputs]
 
 
-_SETTINGS = ("opset", "dtype", "domain", "outputs", "results", "qdq")
+_SETTINGS = ("opset", "dtype", "domain", "outputs", "results", "qdq", "inside")
 
 
 def case(op: str, /, *operands: Operand | None, **named: Any) -> Case:

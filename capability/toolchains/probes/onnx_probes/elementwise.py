@@ -50,6 +50,10 @@ def _unary() -> Iterator[Case]:
         "IsInf",
     ):
         yield from brief(case(op, ANY))
+    for op in ("Atan", "Ceil", "Tan", "Round", "IsNaN", "Selu", "ThresholdedRelu", "Swish"):
+        yield from ranks(case(op, ANY), 5)
+    for op in ("Sqrt", "Log", "Reciprocal"):
+        yield from ranks(case(op, POSITIVE), 6)
     yield from brief(case("Acosh", x(*SHAPE, span=(1.1, 3))))
     yield from (case("Expm1", ANY), case("Log1p", POSITIVE))
     yield from case("IsInf", ANY).each(detect_negative=[0], detect_positive=[0])
@@ -91,6 +95,7 @@ def _activations() -> Iterator[Case]:
     yield prelu.but("slope=scalar", ANY, w(1))
     yield prelu.but("slope=last-axis", ANY, w(8))
     yield prelu.but("slope=full", ANY, w(*SHAPE))
+    yield prelu.but("rank=5,slope=rank5", x(1, 4, 2, 3, 3), w(1, 4, 1, 1, 1))
     yield prelu.but("rank=2", x(2, 4), w(4))
     yield prelu.but("rank=3", x(1, 4, 8), w(4, 1))
     yield prelu.but("rank=5", x(1, 4, 2, 3, 3), w(4, 1, 1, 1))
@@ -177,5 +182,10 @@ def _casts() -> Iterator[Case]:
     narrow |= {"uint4": 21, "float4e2m1": 23, "float8e8m0": 24, "int2": 25, "uint2": 25}
     for dtype, opset in narrow.items():
         yield from (cast("float32", dtype, opset), cast(dtype, "float32", opset))
+    for source, to in (("int64", "uint8"), ("bool", "uint8"), ("float16", "uint8"), ("float16", "int8")):
+        yield cast(source, to)
+    yield from (
+        cast("float32", to).but("inside", inside=True) for to in ("float64", "int8", "int16", "bfloat16")
+    )
     yield from brief(case("CastLike", POSITIVE, const(1, "int32")))
     yield case("BitCast", ANY, to=element_type("int32"))

@@ -39,11 +39,14 @@ def draw(operand: Operand, default_dtype: str, seed: int) -> NDArray[Any]:
 
 def sample_inputs(case: Case) -> dict[str, NDArray[Any]]:
     operands, _ = case.resolve()
-    return {
+    inputs = {
         f"in{index}": draw(operand, case.dtype, index)
         for index, operand in enumerate(operands)
         if operand and not operand.constant
     }
+    if case.inside:
+        return {f"{name}_flat": values.astype(np.float32).ravel() for name, values in inputs.items()}
+    return inputs
 
 
 def build(case: Case) -> bytes:
@@ -53,6 +56,8 @@ def build(case: Case) -> bytes:
             output.CopyFrom(_declare(output.name, result, case.dtype))
     else:
         _infer_outputs(model, case)
+    if case.inside:
+        _enclose(model.graph)
     return bytes(model.SerializeToString())
 
 
@@ -158,3 +163,27 @@ def _infer_outputs(model: onnx.ModelProto, case: Case) -> None:
             tensor.shape.SetInParent()
             for _ in frozen.type.tensor_type.shape.dim:
                 tensor.shape.dim.add()
+
+
+def _enclose(graph: onnx.GraphProto) -> None:
+    before, after = _Draft(), _Draft()
+    for value in graph.input:
+        name, tensor = value.name, value.type.tensor_type
+        dims = np.array([dim.dim_value for dim in tensor.shape.dim], np.int64)
+        # Max and Min are there so that the conversions do not touch the edge either.
+        moved = before.node("Max", [f"{name}_flat"] * 2, f"{name}_moved")
+        cast = before.node("Cast", [moved], f"{name}_cast", to=tensor.elem_type)
+        before.node("Reshape", [cast, before.constant(f"{name}_shape", dims)], name)
+        value.CopyFrom(helper.make_tensor_value_info(f"{name}_flat", TensorProto.FLOAT, [int(dims.prod())]))
+    flat = after.constant("flat", np.array([-1], np.int64))
+    for value in graph.output:
+        name = value.name
+        size = int(np.prod([dim.dim_value for dim in value.type.tensor_type.shape.dim]))
+        row = after.node("Reshape", [name, flat], f"{name}_row")
+        cast = after.node("Cast", [row], f"{name}_cast", to=TensorProto.FLOAT)
+        after.node("Min", [cast] * 2, f"{name}_flat")
+        value.CopyFrom(helper.make_tensor_value_info(f"{name}_flat", TensorProto.FLOAT, [size]))
+    nodes = [*before.nodes, *graph.node, *after.nodes]
+    graph.ClearField("node")
+    graph.node.extend(nodes)
+    graph.initializer.extend(before.weights + after.weights)

@@ -17,6 +17,19 @@ FEW_DTYPES = ("float16", "int32")
 COMMON_DTYPES = ("float16", "float64", "uint8", "int32", "int64", "bool")
 ALL_DTYPES = (*COMMON_DTYPES, "bfloat16", "int8", "int16", "uint16", "uint32", "uint64")
 
+_ENCLOSED_FLOAT64 = (
+    "Add",
+    "Concat",
+    "CumSum",
+    "MatMul",
+    "Pow",
+    "Reciprocal",
+    "ReduceMean",
+    "Sin",
+    "Softmax",
+    "Where",
+)
+
 
 def brief(base: Case, dtypes: Iterable[str] = FEW_DTYPES) -> Iterator[Case]:
     """For an operator that exports seldom contain."""
@@ -73,6 +86,16 @@ def ranks(base: Case, *wanted: int) -> Iterator[Case]:
         shape = (2, 2, 2, 3, 2, 3, 4)[7 - rank :]
         operands = [replace(o, shape=shape) if o and o.shape == like else o for o in base.operands]
         yield base.but(f"rank={rank}", *operands)
+
+
+def with_enclosed(cases: Iterable[Case]) -> Iterator[Case]:
+    """Repeats, away from the graph's edge, the cases with a rank or dtype that toolchains refuse there."""
+    for case in cases:
+        yield case
+        inputs, _ = case.resolve()
+        high_rank = any(operand and len(operand.shape) > 5 for operand in inputs)
+        if high_rank or (case.labels == ("dtype=float64",) and case.op in _ENCLOSED_FLOAT64):
+            yield case.but("inside", inside=True)
 
 
 def _first(base: Case) -> Operand:
