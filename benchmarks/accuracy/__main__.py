@@ -5,10 +5,11 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks.accuracy import build, measure
-from benchmarks.accuracy.suite import OPERATORS, SET_ASIDE, TUNING, Model, built_models, sample
+from benchmarks.accuracy import build, measure, score, tables
+from benchmarks.accuracy.suite import OPERATORS, SET_ASIDE, TUNING, Model, built_models, cache_folder, sample
 from capability.errors import OpcheckError
 from capability.toolchains.catalog import TOOLCHAINS, Toolchain, find_toolchain
+from capability.toolchains.runner import Answer
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -49,6 +50,10 @@ def _parser() -> argparse.ArgumentParser:
     measuring.add_argument("--timeout", type=float, default=120, metavar="SECONDS")
     measuring.add_argument("--again", action="store_true", help="ask even where there is an answer")
     measuring.set_defaults(run=_measure)
+
+    scoring = commands.add_parser("score", parents=[choice], help="compare opcheck with the recorded answers")
+    scoring.add_argument("--markdown", action="store_true", help="only the table, as Markdown")
+    scoring.set_defaults(run=_score)
     return parser
 
 
@@ -88,6 +93,36 @@ def _measure(arguments: argparse.Namespace) -> int:
             if answers:
                 print(f"{toolchain.target}: {measure.tally(answers)}", flush=True)
     return status
+
+
+def _recorded(arguments: argparse.Namespace) -> dict[str, dict[Model, Answer]]:
+    models, answers = _models(arguments), {}
+    for toolchain in _toolchains(arguments):
+        readable = [model for model in models if model.format in toolchain.formats]
+        known = measure.recorded(toolchain.target, readable, measure.ANSWERS / arguments.part)
+        if missing := len(readable) - len(known):
+            print(
+                f"note: {toolchain.target} has no answer for {missing} of {len(readable)} files",
+                file=sys.stderr,
+            )
+        if known:
+            answers[toolchain.target] = known
+    if not answers:
+        raise OpcheckError(
+            "no answers are recorded for these models: run `python -m benchmarks.accuracy measure`"
+        )
+    return answers
+
+
+def _score(arguments: argparse.Namespace) -> int:
+    answers = _recorded(arguments)
+    cases = list(score.cases(answers))
+    if not arguments.markdown:
+        print(
+            *tables.disagreements(cases), f"\nThe files are in {cache_folder() / arguments.part}\n", sep="\n"
+        )
+    print(tables.score_table(cases, list(answers), markdown=arguments.markdown))
+    return 0
 
 
 if __name__ == "__main__":

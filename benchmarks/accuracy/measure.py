@@ -1,10 +1,7 @@
 """Ask a real toolchain about the models that it has no recorded answer for."""
 
-import queue
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,8 +15,6 @@ from capability.toolchains.records import Entry, Record, read_record, write_reco
 from capability.toolchains.runner import Answer, Session
 
 ANSWERS = Path(__file__).parent / "answers"
-# More would wait on each other for the processor, and time out.
-MAX_SESSIONS = 6
 
 
 def recorded(target: str, models: Sequence[Model], folder: Path) -> dict[Model, Answer]:
@@ -45,8 +40,10 @@ def measure(
         if read_record(target, folder).version != version:
             write_record(target, Record(version, {}), folder)
         known = {} if again else recorded(target, models, folder)
-        pending = [model for model in models if model not in known]
-        for model, answer in _answers(session, pending, timeout):
+        for model in models:
+            if model in known:
+                continue
+            answer = session.ask(model.path, timeout=timeout, compare=True, inputs=_own_inputs(model))
             entry = Entry(fingerprint(model.path), replace(answer, log=""))
             entries = read_record(target, folder).entries | {model.name: entry}
             write_record(target, Record(version, entries), folder)
@@ -56,26 +53,6 @@ def measure(
 def tally(answers: dict[Model, Answer]) -> str:
     verdicts = Counter(answer.verdict for answer in answers.values())
     return ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
-
-
-def _answers(first: Session, models: Sequence[Model], timeout: float) -> Iterator[tuple[Model, Answer]]:
-    sessions = min(first.toolchain.workers, MAX_SESSIONS)
-    idle: queue.LifoQueue[Session] = queue.LifoQueue()
-
-    def ask(model: Model) -> tuple[Model, Answer]:
-        session = idle.get()
-        try:
-            return model, session.ask(model.path, timeout=timeout, compare=True, inputs=_own_inputs(model))
-        finally:
-            idle.put(session)
-
-    with ExitStack() as stack:
-        for _ in range(sessions - 1):
-            idle.put(stack.enter_context(Session(first.toolchain)))
-        idle.put(first)
-        pool = ThreadPoolExecutor(sessions)
-        stack.callback(pool.shutdown, cancel_futures=True)
-        yield from pool.map(ask, models)
 
 
 def _own_inputs(model: Model) -> dict[str, np.ndarray] | None:

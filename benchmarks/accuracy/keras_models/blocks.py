@@ -1,5 +1,6 @@
 """Pieces that several networks share."""
 
+import tensorflow as tf
 from keras import layers
 
 
@@ -33,3 +34,8 @@ def transformer_block(x, act="gelu", **attention):
     width = x.shape[-1]
     x = layers.LayerNormalization()(x + layers.MultiHeadAttention(2, width // 2)(x, x, **attention))
     return x + layers.Dense(width)(layers.Dense(2 * width, activation=act)(x))
+
+
+def argmax(x):
+    """Keras' own argmax needs bitwise operators that TFLite lacks."""
+    return layers.Lambda(lambda x: tf.argmax(x, -1))(x)

@@ -4,6 +4,7 @@ from keras import layers, ops
 
 from benchmarks.accuracy.architecture import Architecture
 from benchmarks.accuracy.keras_models.blocks import (
+    argmax,
     backbone,
     conv,
     depthwise,
@@ -171,7 +172,7 @@ def dueling_dqn(x):
         layers.Conv2D(8, 4, 2, activation="relu")(layers.Conv2D(8, 8, 4, activation="relu")(x))
     )
     advantage = layers.Dense(4)(x)
-    return ops.argmax(layers.Dense(1)(x) + advantage - ops.mean(advantage, 1, keepdims=True), 1)
+    return argmax(layers.Dense(1)(x) + advantage - ops.mean(advantage, 1, keepdims=True))
 
 
 IMAGE = [(1, 32, 32, 3)]

@@ -5,7 +5,7 @@ import tensorflow as tf
 from keras import layers, ops
 
 from benchmarks.accuracy.architecture import Architecture
-from benchmarks.accuracy.keras_models.blocks import backbone, conv, depthwise
+from benchmarks.accuracy.keras_models.blocks import argmax, backbone, conv, depthwise
 
 
 def cell_grid(size):
@@ -106,7 +106,7 @@ def deeplab(x):
     pooled = conv(layers.GlobalAveragePooling2D(keepdims=True)(x), 4, 1)
     pooled = layers.UpSampling2D(16, interpolation="bilinear")(pooled)
     x = layers.Concatenate()([conv(x, 4, dilation_rate=2), depthwise(x, dilation_rate=6), pooled])
-    return ops.argmax(layers.UpSampling2D(interpolation="bilinear")(layers.Conv2D(5, 1)(x)), -1)
+    return argmax(layers.UpSampling2D(interpolation="bilinear")(layers.Conv2D(5, 1)(x)))
 
 
 def pspnet(x):

@@ -145,7 +145,7 @@ ARCHITECTURES = [
     Architecture("spectrogram_tagger", spectrogram_tagger, [(1, 512)], "float"),
     Architecture("conformer", conformer, [(1, 12, 16)], "fp16 mixed"),
     Architecture("bert", bert, [*TEXT, Ids((1, 12), 2)], "float dynq"),
-    Architecture("nanogpt", nanogpt, TEXT, "float-dynamic", (1,)),
+    Architecture("nanogpt", nanogpt, TEXT, "float-batch"),
     Architecture("llama", llama, TEXT, "float"),
     Architecture("linear_attention", linear_attention, [(1, 12, 16)], "float"),
     Architecture("deepfm", deepfm, [Ids((1, 6))], "float"),
