@@ -42,14 +42,17 @@ class File:
         return layout.unpack_from(self._page(position // PAGE), position % PAGE)[0]
 
     def bytes(self, position: int, length: int) -> bytes:
-        self.check(position, length)
-        self._allowance -= length
-        if self._allowance < 0:
-            raise MalformedError("its tables overlap")
+        self.spend(position, length)
         start = position % PAGE
         if start + length <= PAGE:
             return self._page(position // PAGE)[start : start + length]
         return self._exactly(position, length)
+
+    def spend(self, position: int, length: int) -> None:
+        self.check(position, length)
+        self._allowance -= length
+        if self._allowance < 0:
+            raise MalformedError("its tables overlap")
 
     def check(self, position: int, length: int) -> None:
         if position < 0 or position + length > self.size:
@@ -113,10 +116,13 @@ class Table:
     def text(self, slot: int) -> str:
         return self.file.bytes(*self.span(slot)).decode(errors="replace")
 
-    def tables(self, slot: int) -> Iterator[Table]:
+    def positions(self, slot: int) -> list[int]:
+        """Where the tables of a vector lie."""
         start, _ = self.span(slot, 4)
-        for index, offset in enumerate(self.numbers(slot, "I")):
-            yield Table(self.file, start + 4 * index + offset)
+        return [start + 4 * index + offset for index, offset in enumerate(self.numbers(slot, "I"))]
+
+    def tables(self, slot: int) -> Iterator[Table]:
+        return (Table(self.file, position) for position in self.positions(slot))
 
 
 class Accessors:
@@ -125,9 +131,13 @@ class Accessors:
     def __init__(self, table: Table) -> None:
         self._table = table
         self.Pos = table.position
+        self.found = False
+        """Whether the field last asked for is stated, and not left at its default."""
 
     def Offset(self, vtable_offset: int) -> int:
-        return self._table.offset(vtable_offset // 2 - 2)
+        offset = self._table.offset(vtable_offset // 2 - 2)
+        self.found = offset != 0
+        return offset
 
     def Get(self, flags: Any, position: int) -> Any:
         return flags.py_type(self._table.file.number(flags.packer_type, position))
@@ -136,7 +146,10 @@ class Accessors:
         return self._table.file.follow(self.Pos + offset) + 4
 
     def VectorLen(self, offset: int) -> int:
-        return int(self._table.file.number(UINT32, self.Vector(offset) - 4))
+        file, start = self._table.file, self.Vector(offset)
+        length = int(file.number(UINT32, start - 4))
+        file.spend(start, length)
+        return length
 
     def String(self, position: int) -> bytes:
         file = self._table.file

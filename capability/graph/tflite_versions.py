@@ -9,7 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from capability.graph.model import Node, Value
 
 
 class Operand(NamedTuple):
@@ -42,19 +45,41 @@ class Feature:
     """Something that an operator learned in a later version."""
 
     words: str
+    """What a node that uses it has. It may name options, and `groups`, in braces."""
     used: Callable[[Signature], bool]
 
     def __and__(self, other: Feature) -> Feature:
         return Feature(f"{self.words} with {other.words}", lambda s: self.used(s) and other.used(s))
 
 
-def needed_version(op: str, signature: Signature) -> tuple[int, str | None]:
-    """The lowest version of `op` that can run this node, and the feature that calls for it, as a noun."""
+def needed_version(node: Node) -> tuple[int, str] | None:
+    """The version that this node needs, and why: "it has 2 groups". None where the rules are not known."""
+    newest = max((version for version, _ in _HISTORY.get(node.op, ())), default=1)
+    if node.domain or node.version > newest:
+        return None
+    inputs, outputs = ([_operand(value) for value in side] for side in (node.inputs, node.outputs))
+    version, why = version_for(node.op, Signature(inputs, outputs, node.attrs))
+    # Runtimes go by the stated version, and converters state too low a one for int16 models.
+    return min(version, node.version), why
+
+
+def version_for(op: str, signature: Signature) -> tuple[int, str]:
     for version, feature in _HISTORY.get(op, ()):
         if feature.used(signature):
-            return version, feature.words
+            return version, "it has " + feature.words.format(**signature.options, groups=_groups(signature))
     # BROADCAST_TO has no version 1.
-    return (2 if op == "BROADCAST_TO" else 1), None
+    return (2 if op == "BROADCAST_TO" else 1), ""
+
+
+def _operand(value: Value | None) -> Operand:
+    if value is None:
+        return ABSENT
+    shape = [dim if isinstance(dim, int) else dim.default or 1 for dim in value.shape or ()]
+    scales = value.quantization.scales if value.quantization else ()
+    sparse = (
+        value.constant is not None and value.constant.stored is None and value.dtype in ("float32", "int8")
+    )
+    return Operand(value.dtype or "", shape, scales, sparse)
 
 
 def _named(dtypes: Sequence[str]) -> str:
@@ -99,9 +124,9 @@ def _per_channel(axis: int) -> Feature:
     return Feature("per-channel weights", used)
 
 
-def _grouped(s: Signature) -> bool:
+def _groups(s: Signature) -> int:
     x, weights = s.input(0).shape, s.input(1).shape
-    return len(x) == len(weights) == 4 and x[3] != weights[3]
+    return x[3] // weights[3] if len(x) == len(weights) == 4 and weights[3] else 1
 
 
 def _enlarges(s: Signature) -> bool:
@@ -129,7 +154,7 @@ _SELECT_5D = Feature("5 dimensions", lambda s: any(len(t.shape) == 5 for t in s.
 _TABLE: dict[str, list[tuple[int, Feature]]] = {
     "CONV_2D": [
         (8, _BIAS_TYPE),
-        (6, Feature("grouped convolution", _grouped)),
+        (6, Feature("{groups} groups", lambda s: _groups(s) > 1)),
         (4, _weighted("int16", "int16")),
         (3, _weighted("int8", "int8")),
         (7, _weighted("int8", "int4")),
@@ -146,7 +171,7 @@ _TABLE: dict[str, list[tuple[int, Feature]]] = {
         (2, _option("dilation_h_factor", "dilation", 1)),
     ],
     "TRANSPOSE_CONV": [
-        (4, _option("fused_activation_function", "a fused activation", "NONE")),
+        (4, _option("fused_activation_function", "a fused {fused_activation_function} activation", "NONE")),
         (3, Feature("a bias", lambda s: s.input(3) != ABSENT)),
         (2, _of("int8", at=1, role="weights")),
     ],
@@ -157,7 +182,7 @@ _TABLE: dict[str, list[tuple[int, Feature]]] = {
         (11, _BIAS_TYPE),
         (8, Feature("sparse weights", lambda s: s.input(1).sparse)),
         (7, _weighted("int16", "int16")),
-        (6, Feature("an omitted bias", lambda s: len(s.inputs) == 2)),
+        (6, Feature("no bias input", lambda s: len(s.inputs) == 2)),
         (5, _option("keep_num_dims", "an output that keeps the input's dimensions")),
         (4, _weighted("int8", "int8")),
         (10, _weighted("int8", "int4")),

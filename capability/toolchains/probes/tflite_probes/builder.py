@@ -7,7 +7,7 @@
 
 A model's precision says how the converter was asked to write it, and so which type and quantization its
 activations and weights get: `int8`, `uint8` and `int16` are quantized; `fp16-weights` and `dynamic-range`
-compute in float32 from smaller weights; any other dtype's name is that dtype, as is `plain-int8` and the like.
+compute in float32 from smaller weights; any other dtype's name, or `plain-int8`, is that dtype unquantized.
 """
 
 from __future__ import annotations

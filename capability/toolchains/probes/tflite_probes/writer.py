@@ -9,7 +9,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from capability.graph.tflite_schema import OPTION_ENUMS, options_table
-from capability.graph.tflite_versions import ABSENT, Operand, Signature, needed_version
+from capability.graph.tflite_versions import ABSENT, Operand, Signature, version_for
 
 if TYPE_CHECKING:
     from capability.toolchains.probes.tflite_probes.builder import Model, Operator, Tensor
@@ -42,7 +42,7 @@ def _version(operator: Operator) -> int:
         return Operand(tensor.dtype, [abs(size) for size in tensor.shape], tensor.scale) if tensor else ABSENT
 
     inputs, outputs = ([operand(tensor) for tensor in side] for side in (operator.inputs, operator.outputs))
-    return needed_version(operator.op, Signature(inputs, outputs, operator.options))[0]
+    return version_for(operator.op, Signature(inputs, outputs, operator.options))[0]
 
 
 def _operator_code(op: str, version: int) -> Any:
