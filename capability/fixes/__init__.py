@@ -1,0 +1,1 @@
+"""Findings -> a rewritten, verified model."""

@@ -1,0 +1,133 @@
+"""What a fix is, and what the driver needs of a model format.
+
+A format is a package here with two modules. `catalog` lists its `FIXES`; every check imports it, so it may
+import no runtime. `backend` meets `Backend`, and is imported only to fix a model.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Protocol, cast
+
+from numpy.typing import NDArray
+
+from capability.checks.judgement import Cause, Judgement
+from capability.graph.model import Graph, Node
+from capability.graph.source import Source
+from capability.targets.target import Target
+
+Arrays = Mapping[str, NDArray[Any]]
+
+_PACKAGES = {"onnx": "capability.fixes.onnx_fixes", "tflite": "capability.fixes.tflite_fixes"}
+
+
+class Refusal(Exception):
+    """A condition does not hold. The message is the reason: one line, lower case, no full stop."""
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An element may differ by `absolute + relative * |expected| + of_peak * max|expected|`."""
+
+    relative: float = 1e-3
+    absolute: float = 1e-4
+    of_peak: float = 0.0
+    """For lowered precision, whose rounding errors follow the large terms of a sum, not its result."""
+    steps: int = 2
+    """For a quantized output, in units of its scale."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One application of a fix: read `source`, write `destination`. Both are in the driver's own folder."""
+
+    source: Path
+    destination: Path
+    graph: Graph
+    """Read from `source`."""
+    judgements: tuple[Judgement, ...] = ()
+    """One for each chosen target."""
+    causes: tuple[Cause, ...] | None = None
+    """The causes that call for the fix. None where it was asked for by name, and applies wherever it can."""
+    opset: int | None = None
+    dims: Mapping[str, int] = field(default_factory=dict)
+    inputs: Arrays | None = None
+    """The user's own inputs, if any were given."""
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return tuple(judgement.target for judgement in self.judgements)
+
+    @property
+    def nodes(self) -> tuple[Node, ...]:
+        """The nodes to look at, each once and in the graph's order."""
+        if self.causes is None:
+            return self.graph.nodes
+        blamed = {node for cause in self.causes for node in cause.nodes}
+        return tuple(node for node in self.graph.nodes if node in blamed)
+
+
+@dataclass(frozen=True)
+class Change:
+    summary: str
+    """What was done, with figures: "2 ScatterND nodes became Slice and Concat"."""
+    left: tuple[str, ...] = ()
+    """The reasons why some of what was asked was not done."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """How a fix reads on one finding."""
+
+    title: str | None = None
+    """If not the fix's own."""
+    arguments: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fix:
+    id: str
+    kind: Literal["exact", "approximate"]
+    title: str
+    propose: Callable[[Cause, Judgement], Proposal | None]
+    """Cheap, since it runs for every cause of every check. None if the cause is not this fix's business.
+    Raises Refusal if it is, but a condition fails or the target would not take the result."""
+    rewrite: Callable[[Job], Change | None]
+    """None, with nothing written, if there is nothing to change. Raises Refusal if nothing can be."""
+    tolerance: Tolerance | None = None
+    """Stated by a fix that lowers precision."""
+    checked_in_fp16: bool = False
+
+
+class Backend(Protocol):
+    def stage(self, original: Source, destination: Path) -> None:
+        """Copies the model into the driver's folder, in the form that the rewrites read and write."""
+
+    def validate(self, model: Path) -> None:
+        """Raises Refusal if the model is not valid."""
+
+    def run(self, model: Path, inputs: Arrays, *, fp16: bool = False) -> Arrays:
+        """The outputs by their names in the Graph. Raises Refusal if the model cannot be run."""
+
+    def export(self, model: Path, original: Graph, destination: Path) -> Sequence[Path]:
+        """Writes the final file, in an empty folder. Returns the files that go with it, from that folder."""
+
+
+def can_fix(model_format: str) -> bool:
+    return model_format in _PACKAGES
+
+
+@cache
+def fixes_for(model_format: str) -> tuple[Fix, ...]:
+    """In the order that the driver tries them."""
+    if not can_fix(model_format):
+        return ()
+    return tuple(importlib.import_module(f"{_PACKAGES[model_format]}.catalog").FIXES)
+
+
+def backend_for(model_format: str) -> Backend:
+    return cast(Backend, importlib.import_module(f"{_PACKAGES[model_format]}.backend"))

@@ -1,0 +1,61 @@
+"""What `opcheck fix` did. Its fields are the JSON fields."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from capability.report.model import SCHEMA_VERSION, Finding, FixKind, Verdict
+
+
+class Applied(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: FixKind
+    title: str
+    detail: str
+    tolerance: str | None
+    """What the outputs were held to, in words; None if they were not compared."""
+
+
+class Skipped(Struct, frozen=True, kw_only=True):
+    id: str
+    reason: str
+
+
+class FixResult(Struct, frozen=True, kw_only=True):
+    """What was changed in a model, how it was checked, and what remains."""
+
+    schema_version: int = SCHEMA_VERSION
+    input: str | None
+    """None for a model in memory."""
+    output: str | None
+    """None if nothing was written."""
+    ok: bool
+    """Whether all that was asked is reached, so that `opcheck fix` would exit with 0."""
+    applied: tuple[Applied, ...]
+    skipped: tuple[Skipped, ...]
+    max_abs_diff: float | None
+    """The largest difference between the two models' outputs; None if they were not compared."""
+    before: dict[str, Verdict]
+    after: dict[str, Verdict]
+    at_risk_before: tuple[str, ...]
+    at_risk_after: tuple[str, ...]
+    remaining: tuple[Finding, ...]
+    """The errors and warnings that are left."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `opcheck fix --format json` prints."""
+        document: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return document
+
+    def __repr__(self) -> str:
+        from capability.fixes.display import render_text
+
+        return render_text(self).plain
+
+    def _repr_html_(self) -> str:
+        from capability.fixes.display import render_html
+
+        return render_html(self)
