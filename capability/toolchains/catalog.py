@@ -74,7 +74,7 @@ ARMNN = Environment(
 )
 
 ONNX = ("onnx",)
-ONNX_AND_IR = ("onnx", "openvino-ir")
+ONNX_AND_IR = ("onnx", "openvino")
 TFLITE = ("tflite",)
 
 TOOLCHAINS = (

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+import tempfile
 from pathlib import Path
+
+from capability.toolchains import environments
 
 MAX_LENGTH = 420
 
@@ -16,7 +19,8 @@ _NOISE = re.compile(
     r"|NPU accelerator could not|Failed to load plugin|Could not load shared library|XDG_RUNTIME_DIR"
     r"|absl::InitializeLog|not a conformant Vulkan|Model wasn't fully converted|Failed Pass \w+ on"
     r"|^Compilation failed|unconverted_ops_report|Warning: max\w+ artificially"
-    r"|model does not have any ep context|Rerunning with verbose"
+    r"|model does not have any ep context|Rerunning with verbose|before InitGoogle|has an unaligned buffer"
+    r"|Unable to get producer node|Removing initializer|Check failure stack|Failed to get compatibility info"
 )
 _TELLING = re.compile(
     r"(?i)error|fail|support|warning|assert|reason|invalid|cannot|must|expected|terminate|what\(\)"
@@ -26,8 +30,8 @@ _PLACE = r"(?<![\w\\/'\"])(?:[A-Za-z]:)?[\w.+\\/-]*\.(?:cc|cpp|hpp|h|c|py|inc)\b
 _CLUTTER = [
     re.compile(pattern)
     for pattern in (
-        r"(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d[.\d]*z?",
         r"^[WEF]\d{4} +\d\d:\d\d:[\d.]+ +\d+ \S+\]",
+        r"(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d\d[.\d]*z?",
         r"\[[WE]:onnxruntime:[^\]]*\]",
         r"\[ONNXRuntimeError\] : \d+ : ",
         r"Load model from MODEL failed:",
@@ -35,21 +39,27 @@ _CLUTTER = [
         rf"{_PLACE} (?:[\w:<>,&*]+ ){{0,6}}[\w:<>]*onnxruntime::[^(]*\([^)]*\)"
         r"(?: const)?(?: \[with [^\]]*\])?",
         rf"(?: ?at function \S+)?(?: at)? ?[\[(]?{_PLACE}[\])]?",
-        r"(?<![\w'\"])(?:[A-Za-z]:)?(?:[\\/][\w.+@-]+){2,}",
-        r"loc\(fused<.*?\]\)+:?|\b0x[0-9a-f]{9,}\b",
-        r"\[ ?(?:GENERAL_ERROR|ERROR|vpux-compiler) ?\]|\bERROR:|└",
+        r"loc\(fused<.*?\]\)+:?|\b0x[0-9a-fA-F]{9,}\b",
+        r"\[ ?(?:GENERAL_ERROR|ERROR|vpux-compiler) ?\]|(?<!LLVM )\bERROR:|└",
+        r"Check '\(?false\)?' failed\s*:",
     )
 ]
 
 
-def plain(log: str) -> str:
-    return _COLOUR.sub("", log)
+def tidy(line: str) -> str:
+    """Without colours, times, or places in the toolchain's source."""
+    line = _COLOUR.sub("", line[: 10 * MAX_LENGTH])
+    for pattern in _CLUTTER:
+        line = pattern.sub(" ", line)
+    if not line.isprintable():
+        line = "".join(character if character.isprintable() else " " for character in line)
+    return " ".join(line.split())
 
 
 def summarise(log: str, model: Path, error: str = "") -> str:
     """The lines of the log that give a reason, then those of the exception."""
-    printed = [line for line in plain(log).splitlines() if _TELLING.search(line)]
-    lines = [line.strip() for line in (*printed, *plain(error).splitlines())]
+    printed = [line for line in _COLOUR.sub("", log).splitlines() if _TELLING.search(line)]
+    lines = [line.strip() for line in (*printed, *error.splitlines())]
     kept = dict.fromkeys(_scrub(line, model) for line in lines if not _NOISE.search(line))
     text = " | ".join(line for line in kept if re.search(r"\w", line))
     if not text:
@@ -66,7 +76,7 @@ def refused_ops(log: str) -> list[str]:
 
 
 def _scrub(line: str, model: Path) -> str:
-    line = line[: 10 * MAX_LENGTH].replace(str(model), "MODEL")
-    for pattern in _CLUTTER:
-        line = pattern.sub(" ", line)
-    return " ".join("".join(c if c.isprintable() else " " for c in line).split())
+    # Only this machine's own folders, because an exporter's node names look like paths too.
+    folders = (model.parent, environments.home(), Path(tempfile.gettempdir()), Path.home())
+    local = "|".join(re.escape(str(folder)) for folder in folders if folder != folder.parent)
+    return tidy(re.sub(rf"(?<![\w/])(?:{local})[\\/][^\s'\"]*", "FILE", line.replace(str(model), "MODEL")))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 import tempfile
 import time
 from collections import Counter
@@ -105,4 +106,6 @@ def _ask(session: Session, built: Built, timeout: float) -> Answer:
         path = Path(scratch) / f"probe.{session.toolchain.formats[0]}"
         path.write_bytes(built.model)
         inputs = built.probe.inputs() if built.probe.inputs else None
-        return replace(session.ask(path, timeout=timeout, compare=True, inputs=inputs), log="")
+        answer = session.ask(path, timeout=timeout, compare=True, inputs=inputs)
+    # Serial numbers in generated names depend on the models that came before.
+    return replace(answer, message=re.sub(r"(?<=[A-Za-z])_\d{2,}\b", "_N", answer.message), log="")

@@ -82,7 +82,7 @@ class Session:
         model = Path(model).absolute()
         if not model.is_file():
             raise OpcheckError(f"{model}: no such file")
-        kind = "openvino-ir" if model.suffix == ".xml" else self.toolchain.formats[0]
+        kind = "openvino" if model.suffix == ".xml" else self.toolchain.formats[0]
         # The TFLite interpreters are invoked in any case.
         needs_inputs = self.toolchain.executes and (compare or kind == "tflite")
         trial = plan_trial(model, kind, inputs) if needs_inputs else Trial(None)

@@ -21,7 +21,8 @@ MODEL = Path("/home/me/models/net.onnx")
             "Swap Pass failed : dynamic shape",
         ),
         ("", f"[ONNXRuntimeError] : 1 : FAIL : Load model from {MODEL} failed:Bad", "FAIL : Bad"),
-        ("", "cannot open /home/me/weights.bin", "cannot open"),
+        ("", f"cannot open {MODEL.parent / 'weights.bin'}", "cannot open FILE"),
+        ("", "/head/conv/Add of type Sum: bad", "/head/conv/Add of type Sum: bad"),
         ("ERROR: no\nERROR: no\nINFO: an error-free line", "", "no"),
     ],
 )
