@@ -243,7 +243,7 @@ def _operator_code(table: Table) -> tuple[str, str, int]:
 
 
 def _extent(buffer: Table) -> tuple[int, int]:
-    """Where a buffer's data lies. Files over 2 GB keep it behind the flatbuffer; offset 1 is a placeholder."""
+    """Where a buffer's data lies. Files over 2 GB keep it after the flatbuffer, at an offset above 1."""
     offset, size = buffer.number(_BUFFER.offset, UINT64), buffer.number(_BUFFER.size, UINT64)
     if offset <= 1:
         return buffer.span(_BUFFER.data)

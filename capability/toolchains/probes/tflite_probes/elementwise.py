@@ -167,6 +167,9 @@ def _binary() -> Iterator[Probe]:
             b=[(1, 6, 8, 1)],
             on=FLOAT if op in ("POW", "FLOOR_DIV", "FLOOR_MOD") else ("float32", "int8"),
         )
+    for op in ("DIV", "POW", "MAXIMUM", "SQUARED_DIFFERENCE", "GREATER"):
+        yield from cases(op, binary, (), {"b": (), "right": "constant"}, on=["fp16-weights"])
+    yield from cases("ADD", binary, ["plain-int8", "plain-uint8", "plain-int16"])
     yield from cases("DIV", binary, on=FLOAT, activation=["RELU"], left=["constant"], right=["same"])
     for op in ("MAXIMUM", "MINIMUM"):
         yield from cases(op, binary, on=INT8, scale=[0.2])

@@ -163,6 +163,9 @@ def _reshapes() -> Iterator[Probe]:
         size=["runtime", "option"],
         input=["constant"],
     )
+    yield from cases("RESHAPE", reshape, ["plain-uint8"])
+    yield from cases("TRANSPOSE", transpose, ["plain-uint8"])
+    yield from cases("PAD", pad, ["plain-uint8"])
     yield from cases("SQUEEZE", squeeze, EVERY, shape=[FIVE, (1, -1, 4)])
     yield from cases("EXPAND_DIMS", expand_dims, EVERY, shape=[SHAPE, (-1, 3, 8)], axis=["runtime"])
     yield from cases(

@@ -120,6 +120,62 @@ def flatten(m: Model, op: str, batch: int = -1) -> None:
     _double(m, m.op("RESHAPE", [x, sizes], m.like(x, (batch, 192))))
 
 
+def sized(m: Model, op: str, sizes: str) -> None:
+    """An operator whose sizes are computed from a dynamic batch, or are an input of the model."""
+    x = _double(m, m.input((-1, 4, 4, 4)))
+    rest = {"RESHAPE": (16, 4), "TRANSPOSE_CONV": (8, 8, 4), "TILE": (2, 1, 1)}.get(op, (4, 4, 4))
+    if sizes == "computed":
+        shape = m.op("SHAPE", [x], m.tensor((4,), "int32"), out_type="INT32")
+        bounds = [m.parameter([value]) for value in (0, 1, 1)]
+        parts = [m.op("STRIDED_SLICE", [shape, *bounds], m.tensor((), "int32"), shrink_axis_mask=1)]
+        parts += map(m.parameter, rest)
+        given = m.op("PACK", parts, m.tensor((len(parts),), "int32"), values_count=len(parts))
+    else:
+        given = m.parameter([1, *rest], "runtime")
+    match op:
+        case "TRANSPOSE_CONV":
+            inputs = [given, m.weights((4, 3, 3, 4)), x]
+            y = m.op(op, inputs, m.result((-1, *rest)), padding="SAME", stride_h=2, stride_w=2)
+        case "FILL":
+            y = m.op("ADD", [x, m.op(op, [given, m.operand((), "constant")], m.like(x))], m.like(x))
+        case "SLICE":
+            y = m.op(op, [x, m.parameter([0] * 4), given], m.like(x))
+        case "STRIDED_SLICE":
+            y = m.op(op, [x, m.parameter([0] * 4), given, m.parameter([1] * 4)], m.like(x))
+        case _:
+            y = m.op(op, [x, given], m.like(x, (-1, 8, 4, 4) if op == "TILE" else (-1, *rest)))
+    _double(m, y)
+
+
+def masked(m: Model, op: str, mask: str) -> None:
+    """Booleans that stay inside the model. `mask` is the comparison that makes them."""
+    x = m.input(SHAPE)
+    chosen = m.op(mask, [x, m.operand((), "constant")], m.tensor(SHAPE, "bool"))
+    if op.startswith("LOGICAL"):
+        other = [] if op == "LOGICAL_NOT" else [m.op("LESS", [x, m.input(SHAPE)], m.like(chosen))]
+        chosen = m.op(op, [chosen, *other], m.like(chosen))
+    elif op in ("RESHAPE", "TRANSPOSE", "TILE"):
+        second = {"RESHAPE": SHAPE, "TRANSPOSE": range(4), "TILE": [1] * 4}[op]
+        chosen = m.op(op, [chosen, m.parameter(list(second))], m.like(chosen))
+    if op == "CAST":
+        m.op(op, [chosen], m.tensor(SHAPE, "int32" if x.scale else "float32"))
+    else:
+        m.op(op if op == "SELECT" else "SELECT_V2", [chosen, x, m.input(SHAPE)], m.like(x))
+
+
+def then(m: Model, op: str, after: str) -> None:
+    """An operator that follows one which a delegate or an NPU leaves on the CPU."""
+    x = m.input(SHAPE)
+    if after == "WHERE":
+        found = m.op(
+            after, [m.op("GREATER", [x, m.input(SHAPE)], m.tensor(SHAPE, "bool"))], m.tensor((-1, 4), "int64")
+        )
+        y = m.op("GATHER_ND", [x, found], m.like(x, (-1,)))
+    else:
+        y = m.op(after, [x], m.ranged(SHAPE, -1, 1))
+    _double(m, y, op)
+
+
 def atrous(m: Model, op: str, inside: str = "CONV_2D") -> None:
     """A dilated convolution as TensorFlow writes it, where the converter did not fuse it again."""
     x = m.input((1, 8, 8, 4))
@@ -156,3 +212,9 @@ def probes() -> Iterator[Probe]:
     )
     yield from cases("SHAPE", flatten, batch=[-1, 1])
     yield from cases("SPACE_TO_BATCH_ND", atrous, inside=["CONV_2D", "DEPTHWISE_CONV_2D"])
+    for op in ("RESHAPE", "TRANSPOSE_CONV", "FILL", "SLICE", "STRIDED_SLICE", "TILE", "BROADCAST_TO"):
+        yield from cases(op, sized, sizes=["computed", "input"])
+    for op in "SELECT SELECT_V2 CAST LOGICAL_AND LOGICAL_OR LOGICAL_NOT RESHAPE TRANSPOSE TILE".split():
+        yield from cases(op, masked, on=[*USUAL, "int32"], mask=["GREATER"])
+    yield from cases("SELECT_V2", masked, on=INT8, mask=[*elementwise.COMPARISONS[:4], "GREATER_EQUAL"])
+    yield from cases("ADD", then, after=["L2_NORMALIZATION", "WHERE"])
