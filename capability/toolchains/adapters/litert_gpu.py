@@ -31,9 +31,16 @@ def start(device: str) -> str:
 
 
 def load(path: str, device: str, inputs: Inputs) -> Loaded:
-    accelerators = HardwareAccelerator.GPU | HardwareAccelerator.CPU
-    model = CompiledModel.from_file(path, hardware_accel=accelerators, environment=environment())
-    if not model.is_fully_accelerated():
+    # Where the CPU is allowed, what XNNPACK takes counts as accelerated, so ask for the GPU alone first.
+    try:
+        model = CompiledModel.from_file(
+            path, hardware_accel=HardwareAccelerator.GPU, environment=environment()
+        )
+    except RuntimeError as error:
+        if "not accelerated" not in str(error):
+            raise
+        accelerators = HardwareAccelerator.GPU | HardwareAccelerator.CPU
+        CompiledModel.from_file(path, hardware_accel=accelerators, environment=environment())
         return Loaded(cpu_ops=[])
     return Loaded(run=lambda: run(model, inputs))
 
