@@ -34,6 +34,7 @@ class Constant:
     shape: tuple[int, ...]
     stored: NDArray[Any] | Span | None
     """None where the data cannot be had: a missing external file, or a packed or sparse encoding."""
+    sparse: bool = False
 
     @property
     def size(self) -> int:

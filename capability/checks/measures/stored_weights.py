@@ -1,0 +1,58 @@
+"""How a model stores its weights and states its inputs."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from capability.checks.measures import measure, predicate
+from capability.graph.dtypes import FLOATS, NARROW
+from capability.graph.model import Dim, Node
+from capability.passes.view import View
+
+#: Wider integers hold shapes, indices and biases, which say nothing of a model's precision.
+_PRECISIONS = FLOATS | NARROW | {"int8", "uint8", "int16"}
+
+
+@measure("weights-dtype", "in {}", rule="precision")
+def weights_dtype(node: Node, view: View) -> str:
+    """The type of most of a model's weights or, if it has none, of its activations."""
+    return view.remember("weights-dtype", lambda: _commonest_dtype(view))
+
+
+def _commonest_dtype(view: View) -> str:
+    weights: Counter[str] = Counter()
+    activations: Counter[str] = Counter()
+    for value in view.graph.consumers:
+        if value.dtype is not None and value.dtype in _PRECISIONS:
+            if value.binding == "stored" and value.constant:
+                weights[value.dtype] += value.constant.size
+            else:
+                activations[value.dtype] += 1
+    return next((dtype for dtype, _ in (weights or activations).most_common(1)), "none")
+
+
+@predicate("constants-dense", "with a sparse constant", rule="unsupported-dtype")
+def constants_dense(node: Node, view: View) -> bool:
+    return not any(value and value.constant and value.constant.sparse for value in node.inputs)
+
+
+@predicate("weights-inline", "with weights in a separate file", rule="unsupported-structure")
+def weights_inline(node: Node, view: View) -> bool:
+    return view.graph.external_bytes == 0
+
+
+@predicate(
+    "second-input-stored", "with input 1 computed by other nodes", rule="non-constant-input", local=True
+)
+def second_input_stored(node: Node, view: View) -> bool:
+    """Stricter than `constant`: for an importer that wants an initializer, and folds nothing to get one."""
+    value = node.input(1)
+    return value is None or value.binding == "stored"
+
+
+@predicate(
+    "dynamic-dimensions-named", "with a dynamic input dimension that has no name", rule="dynamic-shape"
+)
+def dynamic_dimensions_named(node: Node, view: View) -> bool:
+    dims = (dim for value in node.inputs if value for dim in value.shape or ())
+    return not any(isinstance(dim, Dim) and dim.name.startswith("?") for dim in dims)
