@@ -126,7 +126,7 @@ class _Reader:
         self.open.append(index)
         name = table.text(_SUBGRAPH.name) or f"subgraph {index}"
         values = _Values(self, table)
-        inputs = tuple(values.read(i, dynamic) for i in table.numbers(_SUBGRAPH.inputs, "i"))
+        inputs = values.inputs(table.numbers(_SUBGRAPH.inputs, "i"), dynamic)
         nodes = []
         for position, operator in enumerate(table.tables(_SUBGRAPH.operators)):
             nodes.append(self.node(operator, position, name if index else None, values))
@@ -181,6 +181,17 @@ class _Values:
             self.known[index] = self.value(index, dynamic)
         return self.known[index]
 
+    def inputs(self, indices: Sequence[int], dynamic: DimKind) -> tuple[Value, ...]:
+        """The file does not name dynamic dimensions, and `--dim` needs names. Inputs of one shape share them."""
+        shapes: dict[Shape, int] = {}
+        for index in dict.fromkeys(indices):
+            value = self.read(index, dynamic)
+            if dynamic == "input" and value.shape and value.static_shape is None:
+                is_sized = any(isinstance(dim, Dim) for dim in value.shape[1:])
+                group = shapes.setdefault(value.shape, len(shapes)) if is_sized else 0
+                self.known[index] = replace(value, shape=_with_names(value.shape, group))
+        return tuple(self.known[index] for index in indices)
+
     def write(self, index: int, binding: Binding, dynamic: DimKind, ranked: bool) -> Value:
         if earlier := self.known.get(index):
             if earlier.variable:
@@ -216,9 +227,9 @@ class _Values:
             length or tensor.number(_TENSOR.external, UINT32) or (buffer and self.is_empty(tensor, sizes))
         ):
             return None
-        plain = length and not tensor.offset(_TENSOR.sparsity)
-        stored = Span(self.reader.source, offset, length) if plain else None
-        return Constant(dtype or "unknown", tuple(max(size, 0) for size in sizes), stored)
+        sparse = bool(tensor.offset(_TENSOR.sparsity))
+        stored = Span(self.reader.source, offset, length) if length and not sparse else None
+        return Constant(dtype or "unknown", tuple(max(size, 0) for size in sizes), stored, sparse)
 
     @staticmethod
     def is_empty(tensor: Table, sizes: tuple[int, ...]) -> bool:
@@ -256,6 +267,16 @@ def _shape(sizes: tuple[int, ...], signature: tuple[int, ...], kind: DimKind) ->
     return tuple(
         size if min(size, stated) >= 0 else Dim("?", kind, size if size >= 0 else None)
         for size, stated in zip(sizes, signature, strict=True)
+    )
+
+
+def _with_names(shape: Shape, group: int) -> Shape:
+    usual = {2: ("sequence",), 3: ("sequence", "features"), 4: ("height", "width", "channels")}
+    others = usual.get(len(shape)) or [f"axis{axis}" for axis in range(1, len(shape))]
+    names = ["batch", *(f"{name}_{group + 1}" if group else name for name in others)]
+    return tuple(
+        replace(dim, name=name) if isinstance(dim, Dim) else dim
+        for dim, name in zip(shape, names, strict=True)
     )
 
 

@@ -57,8 +57,7 @@ def needed_version(node: Node) -> tuple[int, str] | None:
     newest = max((version for version, _ in _HISTORY.get(node.op, ())), default=1)
     if node.domain or node.version > newest:
         return None
-    inputs, outputs = ([_operand(value) for value in side] for side in (node.inputs, node.outputs))
-    version, why = version_for(node.op, Signature(inputs, outputs, node.attrs))
+    version, why = version_for(node.op, signature_of(node))
     # Runtimes go by the stated version, and converters state too low a one for int16 models.
     return min(version, node.version), why
 
@@ -69,6 +68,11 @@ def version_for(op: str, signature: Signature) -> tuple[int, str]:
             return version, "it has " + feature.words.format(**signature.options, groups=_groups(signature))
     # BROADCAST_TO has no version 1.
     return (2 if op == "BROADCAST_TO" else 1), ""
+
+
+def signature_of(node: Node) -> Signature:
+    inputs, outputs = ([_operand(value) for value in side] for side in (node.inputs, node.outputs))
+    return Signature(inputs, outputs, node.attrs)
 
 
 def _operand(value: Value | None) -> Operand:

@@ -91,7 +91,7 @@ def test_quantization():
 
 def test_flex_operators_loop_bodies_and_a_dynamic_batch():
     graph = read(converted("recurrent"))
-    assert graph.inputs[0].shape == (Dim("?", "input", 1), 3, 4)
+    assert graph.inputs[0].shape == (Dim("batch", "input", 1), 3, 4)
     assert only(graph, "FlexTensorListReserve").domain == "flex"
     assert only(graph, "SHAPE").outputs[0].binding == "dynamic-shapes"
     loop = only(graph, "WHILE")
@@ -234,3 +234,18 @@ def test_corruption_gives_a_graph_or_an_opcheck_error(probe):
         except OpcheckError:
             refused += 1
     assert 0 < refused < 1000
+
+
+def test_inputs_of_one_shape_share_the_names_of_their_dynamic_dimensions():
+    m = Model()
+    for shape in ((-1, 4), (-1, -1, -1, 3), (-1, -1), (-1, -1)):
+        x = m.input(shape)
+        m.op("RELU", [x], m.like(x))
+    graph = read_tflite(Source(content=m.to_bytes()))
+    names = [[dim.name for dim in value.shape if isinstance(dim, Dim)] for value in graph.inputs]
+    assert names == [
+        ["batch"],
+        ["batch", "height", "width"],
+        ["batch", "sequence_2"],
+        ["batch", "sequence_2"],
+    ]
