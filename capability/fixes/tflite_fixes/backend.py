@@ -1,0 +1,51 @@
+"""What the driver needs of TFLite: copying, validating and running a model."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from capability.errors import OpcheckError
+from capability.fixes.interface import Arrays, Refusal
+from capability.graph.model import Graph
+from capability.graph.source import Source
+from capability.graph.tflite_reader import read_tflite
+
+try:
+    from capability.fixes.tflite_fixes import file, runtime
+except ImportError as error:
+    raise OpcheckError('fixing a TFLite model needs LiteRT: pip install "opcheck[fix]"') from error
+
+
+def stage(original: Source, destination: Path) -> None:
+    with original.open() as source, destination.open("wb") as copy:
+        shutil.copyfileobj(source, copy)
+
+
+def validate(model: Path) -> None:
+    """TFLite has no checker but its interpreter, so this finds only what reading finds; `run` finds the rest."""
+    try:
+        graph = read_tflite(Source(model))
+    except OpcheckError as error:
+        raise Refusal(str(error)) from error
+    for problem in graph.problems:
+        raise Refusal(problem.message)
+
+
+def run(model: Path, inputs: Arrays, *, fp16: bool = False) -> Arrays:
+    if fp16:
+        raise Refusal("LiteRT's CPU kernels cannot run a model in fp16")
+    loaded = file.load(model).model
+    names = runtime.boundary(loaded, "outputs")
+    values = runtime.execute(model, loaded, inputs, list(names)).values
+    outputs = {}
+    for address, name in names.items():
+        # Outputs need not have names of their own, and every one must be compared.
+        outputs[f"{name} ({len(outputs)})" if name in outputs else name] = values[address]
+    return outputs
+
+
+def export(model: Path, original: Graph, destination: Path) -> Sequence[Path]:
+    shutil.copyfile(model, destination)
+    return ()

@@ -1,0 +1,272 @@
+"""Apply changes that are described on the Graph to the file that it was read from."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from numpy.typing import NDArray
+
+from capability.fixes.interface import Refusal
+from capability.fixes.tflite_fixes import file
+from capability.fixes.tflite_fixes.draft import Draft
+from capability.graph.model import Dim, Graph, Node, Value
+from capability.graph.tflite_schema import OPTION_ENUMS, options_table
+from capability.graph.tflite_versions import needed_version
+
+
+class Editor:
+    """Nodes and values stay valid until `save`, which renumbers everything and ends the editor's use."""
+
+    def __init__(self, path: Path, graph: Graph) -> None:
+        self.file = file.load(path)
+        self.model = self.file.model
+        self.graph = graph
+        self._operators = _match_operators(self.model, graph)
+        self._replacements: dict[int, list[Any]] = {}
+        """By the id of the operator that they replace."""
+        self._read_at_first = [_tensors_read(subgraph) for subgraph in self.model.subgraphs]
+
+    def place(self, node: Node) -> tuple[int, Any]:
+        """The index of its subgraph, and its `OperatorT`."""
+        return self._operators[node]
+
+    def replace(self, draft: Draft) -> None:
+        position, original = self.place(draft.node)
+        subgraph = self.model.subgraphs[position]
+        known = self._tensor_indices(draft.node)
+        for value in draft.node.inputs:
+            if value and draft.stored_behind(value):
+                known |= self._tensor_indices(self.graph.producers[value])
+        names = {tensor.name for tensor in subgraph.tensors}
+
+        def index_of(value: Value | None, op: str) -> int:
+            if value is not None and value not in known:
+                tensor = _tensor(value, _unused_name(f"{draft.node.name}_{op.lower()}", names))
+                if value.constant:
+                    tensor.buffer = self._add_buffer(contents(value))
+                known[value] = len(subgraph.tensors)
+                subgraph.tensors.append(tensor)
+            return -1 if value is None else known[value]
+
+        def contents(value: Value) -> NDArray[Any]:
+            assert value.constant is not None
+            if value in draft.derived:
+                source, transform = draft.derived[value]
+                return transform(contents(source))
+            if value in known:
+                return self._stored(subgraph.tensors[known[value]], value)
+            return np.asarray(value.constant.array)
+
+        operators = []
+        for node in draft.nodes:
+            same_op = node.op == draft.node.op
+            operator = copy.deepcopy(original) if same_op else schema.OperatorT()
+            operator.opcodeIndex = self._code(_builtin_code(node.op), node.version)
+            operator.inputs = [index_of(value, node.op) for value in node.inputs]
+            operator.outputs = [index_of(value, node.op) for value in node.outputs]
+            operator.mutatingVariableInputs = None
+            _set_options(operator, node)
+            operators.append(operator)
+        self._replacements[id(original)] = operators
+
+    def fold(self, node: Node, outputs: Iterable[NDArray[Any]]) -> None:
+        """Stores the node's outputs in the file, in its place."""
+        position, operator = self.place(node)
+        for index, array in zip(operator.outputs, outputs, strict=True):
+            tensor = self.model.subgraphs[position].tensors[index]
+            tensor.buffer = self._add_buffer(array)
+            tensor.shape, tensor.shapeSignature = list(array.shape), None
+        self._replacements[id(operator)] = []
+
+    def stored_input(self, node: Node, position: int) -> NDArray[Any]:
+        subgraph, operator = self.place(node)
+        value = node.inputs[position]
+        assert value is not None
+        return self._stored(self.model.subgraphs[subgraph].tensors[operator.inputs[position]], value)
+
+    def recompute_versions(self, ops: set[str]) -> None:
+        """Gives each node of these operators the version that it needs, not the highest that any of them did."""
+        for node in self.graph.nodes:
+            if node.op in ops and (needed := needed_version(node)):
+                operator = self.place(node)[1]
+                operator.opcodeIndex = self._code(self.model.operatorCodes[operator.opcodeIndex], needed[0])
+
+    def save(self, path: Path) -> None:
+        pure = {
+            id(operator)
+            for node, (_, operator) in self._operators.items()
+            if all(value and value.binding != "runtime" for value in node.outputs)
+        }
+        for position, subgraph in enumerate(self.model.subgraphs):
+            subgraph.operators = [
+                new for old in subgraph.operators or () for new in self._replacements.get(id(old), [old])
+            ]
+            _drop_orphans(subgraph, pure, self._read_at_first[position])
+            _drop_unused_tensors(self.model, position)
+        _drop_unused_codes_and_buffers(self.model)
+        file.save(self.file, path)
+
+    def _tensor_indices(self, node: Node) -> dict[Value, int]:
+        operator = self.place(node)[1]
+        pairs = zip((*node.inputs, *node.outputs), (*operator.inputs, *operator.outputs), strict=True)
+        return {value: int(index) for value, index in pairs if value is not None}
+
+    def _stored(self, tensor: Any, value: Value) -> NDArray[Any]:
+        try:
+            data = self.model.buffers[tensor.buffer].data
+            return np.frombuffer(data, np.dtype(value.dtype).newbyteorder("<")).reshape(value.static_shape)
+        except (TypeError, ValueError) as error:
+            raise Refusal(f"the data of {value.name} does not fit its type and shape") from error
+
+    def _add_buffer(self, array: NDArray[Any]) -> int:
+        little_endian = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        buffer = schema.BufferT()
+        buffer.data = little_endian.reshape(-1).view(np.uint8)
+        self.model.buffers.append(buffer)
+        return len(self.model.buffers) - 1
+
+    def _code(self, like: Any, version: int) -> int:
+        wanted = (max(like.builtinCode, like.deprecatedBuiltinCode), like.customCode, version)
+        for index, code in enumerate(self.model.operatorCodes):
+            if (max(code.builtinCode, code.deprecatedBuiltinCode), code.customCode, code.version) == wanted:
+                return index
+        self.model.operatorCodes.append(copy.copy(like))
+        self.model.operatorCodes[-1].version = version
+        return len(self.model.operatorCodes) - 1
+
+
+def _match_operators(model: Any, graph: Graph) -> Mapping[Node, tuple[int, Any]]:
+    """A node names its subgraph, but names may repeat, so its outputs' names must agree too."""
+    places = defaultdict(list)
+    for position, subgraph in enumerate(model.subgraphs):
+        name = (_text(subgraph.name) or f"subgraph {position}") if position else None
+        for index, operator in enumerate(subgraph.operators or ()):
+            for side in ("inputs", "outputs"):
+                setattr(operator, side, _indices(getattr(operator, side)))
+            outputs = tuple(_text(subgraph.tensors[i].name) for i in operator.outputs if i >= 0)
+            places[name, index, outputs].append((position, operator))
+    matched = {}
+    for node in graph.nodes:
+        found = places[node.subgraph, node.index, tuple(value.name for value in node.outputs if value)]
+        if len(found) != 1:
+            raise Refusal(f"several of its subgraphs are named {node.subgraph} and cannot be told apart")
+        matched[node] = found[0]
+    return matched
+
+
+def _text(name: bytes | None) -> str:
+    return (name or b"").decode(errors="replace")
+
+
+def _indices(vector: Any) -> list[int]:
+    return [] if vector is None else [int(index) for index in vector]
+
+
+def _unused_name(stem: str, names: set[bytes]) -> bytes:
+    name, count = stem.encode(), 0
+    while name in names:
+        count += 1
+        name = f"{stem}_{count}".encode()
+    names.add(name)
+    return name
+
+
+def _builtin_code(op: str) -> Any:
+    code = schema.OperatorCodeT()
+    code.builtinCode = getattr(schema.BuiltinOperator, op)
+    code.deprecatedBuiltinCode = min(
+        code.builtinCode, schema.BuiltinOperator.PLACEHOLDER_FOR_GREATER_OP_CODES
+    )
+    return code
+
+
+def _tensor(value: Value, name: bytes) -> Any:
+    assert value.shape is not None and value.dtype is not None
+    tensor = schema.TensorT()
+    tensor.name, tensor.type, tensor.hasRank = name, getattr(schema.TensorType, value.dtype.upper()), True
+    tensor.shape = [dim.default or 1 if isinstance(dim, Dim) else dim for dim in value.shape]
+    if value.static_shape is None:
+        tensor.shapeSignature = [-1 if isinstance(dim, Dim) else dim for dim in value.shape]
+    # The converter gives every tensor this table, and some parsers count on it.
+    tensor.quantization = schema.QuantizationParametersT()
+    if quantization := value.quantization:
+        tensor.quantization.scale = list(quantization.scales)
+        tensor.quantization.zeroPoint = list(quantization.zero_points)
+        tensor.quantization.quantizedDimension = quantization.axis
+    return tensor
+
+
+def _set_options(operator: Any, node: Node) -> None:
+    if not node.attrs:
+        return
+    if operator.builtinOptions is None:
+        table = options_table(node.op)
+        operator.builtinOptionsType = getattr(schema.BuiltinOptions, f"{table}")
+        operator.builtinOptions = getattr(schema, f"{table}T")()
+    for name, setting in node.attrs.items():
+        first, *rest = name.split("_")
+        field = first + "".join(map(str.capitalize, rest))
+        setattr(
+            operator.builtinOptions,
+            field,
+            getattr(OPTION_ENUMS[name], setting) if name in OPTION_ENUMS else setting,
+        )
+
+
+def _tensors_read(subgraph: Any) -> set[int]:
+    read = {index for operator in subgraph.operators or () for index in operator.inputs}
+    return read | set(_indices(subgraph.outputs))
+
+
+def _drop_orphans(subgraph: Any, pure: set[int], read_at_first: set[int]) -> None:
+    """Removes the arithmetic on constants and shapes whose only readers have been replaced."""
+    needed, kept = set(_indices(subgraph.outputs)), []
+    for operator in reversed(subgraph.operators):
+        outputs = set(operator.outputs)
+        if id(operator) not in pure or outputs & needed or not outputs & read_at_first:
+            kept.append(operator)
+            needed.update(operator.inputs)
+    subgraph.operators = kept[::-1]
+
+
+def _drop_unused_tensors(model: Any, position: int) -> None:
+    subgraph = model.subgraphs[position]
+    vectors = [(subgraph, side) for side in ("inputs", "outputs")]
+    vectors += [(op, side) for op in subgraph.operators for side in ("inputs", "outputs", "intermediates")]
+    entries = [
+        entry
+        for signature in model.signatureDefs or ()
+        if signature.subgraphIndex == position
+        for entry in (*(signature.inputs or ()), *(signature.outputs or ()))
+    ]
+    used = {index for owner, side in vectors for index in _indices(getattr(owner, side))}
+    kept = sorted((used | {entry.tensorIndex for entry in entries}) - {-1})
+    renumbered = {-1: -1} | {old: new for new, old in enumerate(kept)}
+    subgraph.tensors = [subgraph.tensors[index] for index in kept]
+    for owner, side in vectors:
+        if getattr(owner, side) is not None:
+            setattr(owner, side, [renumbered[index] for index in getattr(owner, side)])
+    for entry in entries:
+        entry.tensorIndex = renumbered[entry.tensorIndex]
+
+
+def _drop_unused_codes_and_buffers(model: Any) -> None:
+    # LiteRT refuses a version that it lacks even in a code that no node uses.
+    operators = [operator for subgraph in model.subgraphs for operator in subgraph.operators]
+    renumbered = {old: new for new, old in enumerate(sorted({op.opcodeIndex for op in operators}))}
+    model.operatorCodes = [model.operatorCodes[old] for old in renumbered]
+    for operator in operators:
+        operator.opcodeIndex = renumbered[operator.opcodeIndex]
+
+    # Buffers are emptied instead, so that whatever refers to one by number stays right.
+    used = {tensor.buffer for subgraph in model.subgraphs for tensor in subgraph.tensors}
+    used |= {entry.buffer for entry in model.metadata or ()} | set(_indices(model.metadataBuffer))
+    model.buffers = [
+        buffer if index in used else schema.BufferT() for index, buffer in enumerate(model.buffers)
+    ]

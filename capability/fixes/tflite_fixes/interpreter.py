@@ -1,0 +1,57 @@
+"""Run a model with LiteRT's own CPU kernels. This is a program, because a bad model can abort the process.
+
+    python interpreter.py MODEL FOLDER
+
+FOLDER holds `request.json` and `inputs.npz`, and receives `results.npz`. Arrays are named `SUBGRAPH_TENSOR`
+by index. The request lists the subgraphs to call, and the tensors whose values or shapes are wanted.
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+
+def main(model: str, folder: Path) -> None:
+    request = json.loads((folder / "request.json").read_text(encoding="utf-8"))
+    interpreter = Interpreter(
+        model,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+        experimental_preserve_all_tensors=request["trace"],
+    )
+    # The public class reaches other subgraphs only through signatures, which a model need not have.
+    core: Any = interpreter._interpreter
+    results = {}
+    with np.load(folder / "inputs.npz") as inputs:
+        for subgraph, tensors, wanted in request["calls"]:
+            arrays = {tensor: inputs[f"{subgraph}_{tensor}"] for tensor in tensors}
+            for tensor, array in arrays.items():
+                if array.shape != tuple(core.TensorSize(tensor, subgraph)):
+                    core.ResizeInputTensor(tensor, np.array(array.shape, np.int32), False, subgraph)
+            core.AllocateTensors(subgraph)
+            for tensor, array in arrays.items():
+                core.SetTensor(tensor, array, subgraph)
+            core.Invoke(subgraph)
+            for tensor in wanted:
+                shape = core.TensorSize(tensor, subgraph)
+                # Python cannot read a tensor that has no elements.
+                results[f"{subgraph}_{tensor}"] = (
+                    core.GetTensor(tensor, subgraph)
+                    if np.prod(shape)
+                    else np.zeros(shape, core.TensorType(tensor, subgraph))
+                )
+            for tensor in range(core.NumTensors(subgraph) if request["trace"] else 0):
+                results[f"{subgraph}_{tensor}_shape"] = core.TensorSize(tensor, subgraph)
+    np.savez(folder / "results.npz", **results)
+
+
+if __name__ == "__main__":
+    try:
+        main(sys.argv[1], Path(sys.argv[2]))
+    except (RuntimeError, ValueError) as error:
+        sys.exit(" ".join(str(error).split()))

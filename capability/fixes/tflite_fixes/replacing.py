@@ -1,0 +1,113 @@
+"""Fixes that replace one node at a time: when to offer them, and how to apply them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from capability.checks.judge import judge
+from capability.checks.judgement import Cause, Judgement
+from capability.fixes.interface import Change, Job, Proposal, Refusal
+from capability.fixes.tflite_fixes.draft import Draft
+from capability.graph.model import Graph, Node
+
+#: A cause can have thousands of nodes, and this runs on every check.
+MAX_NODES_TRIED = 8
+
+
+@dataclass(frozen=True)
+class Replacement:
+    applies: Callable[[Node], bool]
+    write: Callable[[Draft], None]
+    """Raises Refusal if a condition fails."""
+    outcome: str
+    """Ends "2 CONV_2D nodes ..."."""
+
+    def draft(self, graph: Graph, node: Node) -> Draft:
+        draft = Draft(graph, node)
+        self.write(draft)
+        return draft
+
+    def propose(self, cause: Cause, judgement: Judgement) -> Proposal | None:
+        if cause.effect in ("unknown", "note") or cause.rule == "dynamic-shape":
+            return None
+        refusal = None
+        for node in [node for node in cause.nodes if self.applies(node)][:MAX_NODES_TRIED]:
+            try:
+                objections = _objections(self.draft(judgement.view.graph, node), judgement)
+                if not any(_alike(cause, objection) for objection in objections):
+                    _require_nothing_new(objections, node, judgement)
+                    return Proposal()
+            except Refusal as error:
+                refusal = error
+        if refusal:
+            raise refusal
+        return None
+
+    def rewrite(self, job: Job) -> Change | None:
+        from capability.fixes.tflite_fixes.editor import Editor
+
+        drafts, left = [], []
+        for node in filter(self.applies, job.nodes):
+            try:
+                draft = self.draft(job.graph, node)
+                for judgement in job.judgements:
+                    _require_nothing_new(_objections(draft, judgement), node, judgement)
+                drafts.append(draft)
+            except Refusal as error:
+                left.append(f"{node.op} {node.name}: {error}")
+        if not drafts:
+            if left:
+                raise Refusal(left[0])
+            return None
+        editor = Editor(job.source, job.graph)
+        ops = {draft.node.op for draft in drafts}
+        editor.recompute_versions(ops)
+        for draft in drafts:
+            editor.replace(draft)
+        editor.save(job.destination)
+        return Change(f"{count_nodes([draft.node for draft in drafts])} {self.outcome}", tuple(left))
+
+
+def count_nodes(nodes: list[Node]) -> str:
+    ops = "/".join(dict.fromkeys(node.op for node in nodes))
+    return f"{len(nodes)} {ops} {'node' if len(nodes) == 1 else 'nodes'}"
+
+
+def _objections(draft: Draft, judgement: Judgement) -> list[Cause]:
+    """What the target would hold against the new nodes, judged as a model of their own."""
+    nodes = (*_weight_producers(draft), *draft.nodes)
+    produced = {value for node in nodes for value in node.outputs}
+    read = dict.fromkeys(value for node in nodes for value in node.inputs if value and value not in produced)
+    graph = Graph(
+        "tflite",
+        draft.graph.source,
+        nodes,
+        inputs=tuple(value for value in read if value.binding != "stored"),
+        outputs=tuple(value for value in draft.node.outputs if value),
+        operator_codes=tuple(dict.fromkeys((node.op, node.version) for node in nodes)),
+    )
+    causes = judge(graph, judgement.target).causes
+    return [cause for cause in causes if cause.effect != "note" and set(cause.nodes) & set(draft.nodes)]
+
+
+def _weight_producers(draft: Draft) -> Iterator[Node]:
+    for value in dict.fromkeys(draft.node.inputs):
+        if value and draft.stored_behind(value) and any(value in node.inputs for node in draft.nodes):
+            yield draft.graph.producers[value]
+
+
+def _require_nothing_new(objections: list[Cause], node: Node, judgement: Judgement) -> None:
+    """What was already wrong with the node or its weights is for other fixes, and so are dynamic shapes."""
+    involved = {node, *(judgement.view.graph.producers.get(value) for value in node.inputs if value)}
+    earlier = [cause for cause in judgement.causes if involved & set(cause.nodes)]
+    for objection in objections:
+        if objection.rule != "dynamic-shape" and not any(_alike(objection, cause) for cause in earlier):
+            stance = "is not known to take" if objection.effect == "unknown" else "does not take"
+            raise Refusal(
+                f"{judgement.target.id} {stance} the resulting {objection.op} {objection.detail}".strip()
+            )
+
+
+def _alike(first: Cause, second: Cause) -> bool:
+    return (first.rule, first.op, first.limit) == (second.rule, second.op, second.limit)

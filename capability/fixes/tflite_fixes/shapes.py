@@ -1,0 +1,138 @@
+"""Give dynamic dimensions a size, and replace the arithmetic on shapes with its results.
+
+The shapes are those that LiteRT's own kernels arrive at in one run. That run speaks for all others only
+where no shape depends on the data, so whatever follows such a shape stays dynamic. While an entry point
+has a dimension left open, only its inputs change.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from capability.checks.judgement import Cause, Judgement
+from capability.fixes.interface import Change, Job, Proposal
+from capability.fixes.samples import dynamic_dimensions, seeded_inputs
+from capability.fixes.tflite_fixes import runtime
+from capability.graph.model import Dim, Node, Value
+
+if TYPE_CHECKING:
+    from capability.fixes.tflite_fixes.editor import Editor
+
+MAX_FOLDED_ELEMENTS = 1 << 20
+_EXAMPLE_SIZES = {"height": 224, "width": 224, "channels": 3, "sequence": 128}
+
+#: The inputs whose values, and not only their shapes, decide the shape of an operator's outputs.
+_SIZING_INPUTS = {
+    **dict.fromkeys("FILL TRANSPOSE_CONV CONV_3D_TRANSPOSE WHERE UNIQUE SPLIT".split(), (0,)),
+    **dict.fromkeys("RANDOM_UNIFORM RANDOM_STANDARD_NORMAL BROADCAST_ARGS".split(), (0,)),
+    **dict.fromkeys("RESHAPE TILE BROADCAST_TO EXPAND_DIMS TRANSPOSE PAD PADV2 MIRROR_PAD".split(), (1,)),
+    **dict.fromkeys("RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR TOPK_V2 ONE_HOT SPARSE_TO_DENSE".split(), (1,)),
+    **dict.fromkeys("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD REDUCE_ANY REDUCE_ALL".split(), (1,)),
+    **dict.fromkeys("ARG_MAX ARG_MIN SEGMENT_SUM RFFT2D MULTINOMIAL DILATE".split(), (1,)),
+    **dict.fromkeys("SLICE SPLIT_V SPACE_TO_BATCH_ND BATCH_TO_SPACE_ND".split(), (1, 2)),
+    **dict.fromkeys("SCATTER_ND NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5".split(), (2,)),
+    **dict.fromkeys((f"UNSORTED_SEGMENT_{kind}" for kind in ("SUM", "PROD", "MIN", "MAX")), (2,)),
+    "STRIDED_SLICE": (1, 2, 3),
+    "RANGE": (0, 1, 2),
+    "EMBEDDING_LOOKUP_SPARSE": (2,),
+}
+
+
+def propose(cause: Cause, judgement: Judgement) -> Proposal | None:
+    dims = dynamic_dimensions(judgement.view.graph)
+    if not dims or cause.effect == "note" or not _follows_from_inputs(cause):
+        return None
+    sizes = {
+        name: 1 if axis == 0 else _EXAMPLE_SIZES.get(name.partition("_")[0], 1) for name, axis in dims.items()
+    }
+    return Proposal(
+        arguments=tuple(word for name, size in sizes.items() for word in ("--dim", f"{name}={size}"))
+    )
+
+
+def _follows_from_inputs(cause: Cause) -> bool:
+    inputs = [value for node in cause.nodes for value in node.inputs if value]
+    outputs = [value for node in cause.nodes for value in node.outputs if value]
+    if cause.rule == "dynamic-shape":
+        dims = [dim for value in (*inputs, *outputs) for dim in value.shape or () if isinstance(dim, Dim)]
+        return not dims or any(dim.kind == "input" for dim in dims)
+    concerned = inputs if cause.rule == "non-constant-input" else outputs
+    return any(value.binding == "dynamic-shapes" for value in concerned)
+
+
+def fix_dimensions(job: Job) -> Change | None:
+    from capability.fixes.tflite_fixes.editor import Editor
+
+    open_dims = dynamic_dimensions(job.graph)
+    sizes = {name: size for name, size in job.dims.items() if name in open_dims}
+    if not sizes:
+        return None
+    editor = Editor(job.source, job.graph)
+    inputs = dict(zip(runtime.boundary(editor.model, "inputs"), dict.fromkeys(job.graph.inputs), strict=True))
+    still_open = set()
+    for (position, index), value in inputs.items():
+        shape = [sizes.get(dim.name, dim) if isinstance(dim, Dim) else dim for dim in value.shape or ()]
+        if value.shape and value.static_shape is None:
+            _set_shape(editor.model.subgraphs[position].tensors[index], shape)
+        if any(isinstance(dim, Dim) for dim in shape):
+            still_open.add(position)
+
+    closed = set(runtime.entry_points(editor.model)) - still_open
+    folded = _propagate(job, editor, [node for node in job.graph.nodes if editor.place(node)[0] in closed])
+    editor.save(job.destination)
+    summary = ", ".join(f"{name} is {size}" for name, size in sizes.items())
+    if folded:
+        summary += f"; {folded} {'node' if folded == 1 else 'nodes'} of shape arithmetic folded"
+    return Change(summary, tuple(f"{name} is still dynamic" for name in open_dims if name not in sizes))
+
+
+def _propagate(job: Job, editor: Editor, nodes: list[Node]) -> int:
+    """Returns how many nodes were folded."""
+    if not nodes:
+        return 0
+    addresses = {
+        value: (editor.place(node)[0], index)
+        for node in nodes
+        for value, index in zip(node.outputs, editor.place(node)[1].outputs, strict=True)
+        if value is not None
+    }
+    wanted = [
+        address for value, address in addresses.items() if value.binding in ("shapes", "dynamic-shapes")
+    ]
+    inputs = seeded_inputs(job.graph, job.dims)
+    results = runtime.execute(job.source, editor.model, inputs, wanted, trace=True)
+
+    unsettled: set[Value] = set()
+    """Values whose shapes may differ from run to run."""
+    known: set[Value] = set()
+    folded = 0
+    for node in nodes:
+        outputs = [value for value in node.outputs if value is not None]
+        sizing = [node.input(position) for position in _SIZING_INPUTS.get(node.op, ())]
+        if node.domain or node.bodies or unsettled & {*node.inputs} or not _all_known(sizing, known):
+            unsettled.update(value for value in outputs if value.static_shape is None)
+            continue
+        for value in outputs:
+            position, index = addresses[value]
+            _set_shape(editor.model.subgraphs[position].tensors[index], list(results.shapes[position, index]))
+        is_computable = node.op in ("SHAPE", "RANK") or _all_known(list(node.inputs), known)
+        if is_computable and all(addresses[value] in results.values for value in outputs):
+            known.update(outputs)
+            arrays = [results.values[addresses[value]] for value in outputs]
+            is_output = any(value in job.graph.outputs for value in outputs)
+            if not is_output and all(0 < array.size <= MAX_FOLDED_ELEMENTS for array in arrays):
+                editor.fold(node, arrays)
+                folded += 1
+    return folded
+
+
+def _all_known(values: list[Value | None], known: set[Value]) -> bool:
+    return all(
+        value is None or value in known or value.binding in ("stored", "constants") for value in values
+    )
+
+
+def _set_shape(tensor: Any, shape: list[Any]) -> None:
+    tensor.shape = [dim.default or 1 if isinstance(dim, Dim) else dim for dim in shape]
+    signature = [-1 if isinstance(dim, Dim) else dim for dim in shape]
+    tensor.shapeSignature = signature if -1 in signature else None

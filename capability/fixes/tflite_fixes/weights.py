@@ -1,0 +1,100 @@
+"""Store weights as float32, for targets that compute in float and cannot expand them.
+
+    DEQUANTIZE(W), W stored  ->  W as float32
+
+That is exact. In a dynamic-range model a node takes int8 weights directly, and rounds its input to int8 to
+match. With float32 weights it no longer does, so its results move by that rounding: towards the model as
+it was trained.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capability.checks.judgement import Cause, Judgement
+from capability.fixes.interface import Change, Job, Proposal
+from capability.fixes.tflite_fixes.draft import (
+    Draft,
+    is_dynamic_range,
+    is_readable,
+    required,
+    shape_of,
+    size_of,
+)
+from capability.fixes.tflite_fixes.replacing import count_nodes
+from capability.graph.model import Graph, Node, Value
+
+#: For each operator with a dynamic-range kernel: the positions of its input and of its weights.
+_DYNAMIC_RANGE = {
+    "CONV_2D": (0, 1),
+    "DEPTHWISE_CONV_2D": (0, 1),
+    "FULLY_CONNECTED": (0, 1),
+    "BATCH_MATMUL": (0, 1),
+    "TRANSPOSE_CONV": (2, 1),
+}
+
+
+def propose_folding(cause: Cause, judgement: Judgement) -> Proposal | None:
+    if cause.effect in ("unknown", "note"):
+        return None
+    is_about_weights = cause.op == "DEQUANTIZE" or cause.rule == "non-constant-input"
+    return Proposal() if is_about_weights and _expanders(judgement.view.graph, cause.nodes) else None
+
+
+def fold_dequantize(job: Job) -> Change | None:
+    from capability.fixes.tflite_fixes.editor import Editor
+
+    if not (nodes := _expanders(job.graph, job.nodes)):
+        return None
+    editor = Editor(job.source, job.graph)
+    for node in nodes:
+        editor.fold(node, [dequantized(required(node.input(0)), editor.stored_input(node, 0))])
+    editor.recompute_versions({"DEQUANTIZE"})
+    editor.save(job.destination)
+    return Change(f"{count_nodes(nodes)} replaced by float32 weights")
+
+
+def _expanders(graph: Graph, nodes: Sequence[Node]) -> list[Node]:
+    """Among the nodes and those that feed them, each DEQUANTIZE of weights that can be read."""
+    feeders = [graph.producers.get(value) for node in nodes for value in node.inputs if value]
+    return [
+        node
+        for node in dict.fromkeys((*nodes, *feeders))
+        if node and node.op == "DEQUANTIZE" and (source := node.input(0)) and is_readable(source)
+    ]
+
+
+def is_dynamic_range_node(node: Node) -> bool:
+    x, weights = map(node.input, _DYNAMIC_RANGE[node.op]) if node.op in _DYNAMIC_RANGE else (None, None)
+    return x is not None and weights is not None and is_dynamic_range(x, weights)
+
+
+def dequantize_dynamic_range(draft: Draft) -> None:
+    node = draft.node
+    inputs, position = list(node.inputs), _DYNAMIC_RANGE[node.op][1]
+    inputs[position] = as_float32(draft, required(inputs[position]))
+    options = dict(node.attrs)
+    if "asymmetric_quantize_inputs" in options:
+        options["asymmetric_quantize_inputs"] = False
+    draft.add(node.op, inputs, draft.result, **options)
+
+
+def as_float32(draft: Draft, value: Value) -> Value:
+    shape = tuple(map(size_of, shape_of(value)))
+    return draft.derive(value, "float32", shape, lambda array: dequantized(value, array))
+
+
+def dequantized(value: Value, array: NDArray[Any]) -> NDArray[np.float32]:
+    result = array.astype(np.float32)
+    if (quantization := value.quantization) is None:
+        return result
+    along = [-1 if axis == quantization.axis else 1 for axis in range(array.ndim)]
+    zero_points, scales = (
+        np.array(numbers, np.float32).reshape(along if len(numbers) > 1 else ())
+        for numbers in (quantization.zero_points or (0,), quantization.scales)
+    )
+    return (result - zero_points) * scales
