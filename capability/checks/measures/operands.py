@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from capability.checks.measures import predicate
-from capability.graph.model import Node
+from capability.graph.model import Node, Value
 from capability.passes.view import View
 
 
@@ -88,3 +88,45 @@ def pads_only_height_and_width(node: Node, view: View) -> bool | None:
     if pads is None or pads.array is None:
         return None
     return pads.array.shape != (4, 2) or not pads.array[[0, 3]].any()
+
+
+@predicate("outputs-same-shape", "into unequal pieces", rule="unsupported-shape", local=True)
+def outputs_same_shape(node: Node, view: View) -> bool | None:
+    shapes = {value.shape for value in node.outputs if value}
+    return None if None in shapes else len(shapes) == 1
+
+
+@predicate("axis-size-known", "along a dynamic axis", rule="dynamic-shape", local=True)
+def axis_size_known(node: Node, view: View) -> bool | None:
+    data = node.input(0)
+    if data is None or not data.shape:
+        return None
+    size = data.shape[node.attrs.get("axis", -1) % len(data.shape)]
+    return True if isinstance(size, int) else None if size.kind == "unknown" else False
+
+
+@predicate("pads-only-last-two-axes", "of a leading axis", local=True)
+def pads_only_last_two_axes(node: Node, view: View) -> bool | None:
+    data, pads, axes = node.input(0), node.input(1), node.input(3)
+    if any(value and not view.is_constant(value) for value in (pads, axes)):
+        return True
+    if not data or not data.rank or any(value and value.array is None for value in (pads, axes)):
+        return None
+    amounts = (
+        pads.array.reshape(-1).tolist() if pads and pads.array is not None else node.attrs.get("pads", ())
+    )
+    padded = axes.array.reshape(-1).tolist() if axes and axes.array is not None else list(range(data.rank))
+    pairs = zip(padded * 2, amounts, strict=False)
+    return all(axis % data.rank >= data.rank - 2 for axis, amount in pairs if amount)
+
+
+@predicate("weights-constant-or-dequantized", "with run-time weights", rule="non-constant-input")
+def weights_constant_or_dequantized(node: Node, view: View) -> bool:
+    """ONNX Runtime hands a provider the DequantizeLinear of weights with the node that uses them."""
+
+    def fixed(value: Value) -> bool:
+        source = view.producers.get(value)
+        parts = source.inputs if source and source.op == "DequantizeLinear" else (value,)
+        return all(view.is_constant(part) for part in parts if part)
+
+    return all(fixed(value) for value in node.inputs[1:] if value)

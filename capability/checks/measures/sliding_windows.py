@@ -55,3 +55,9 @@ def filters_per_group(node: Node, view: View) -> int | None:
     weights = node.input(1)
     size = weights.shape[0] if weights and weights.shape else None
     return size // max(int(node.attrs.get("group", 1)), 1) if isinstance(size, int) else None
+
+
+@predicate("padded-symmetrically", "with unequal padding at the two ends of an axis", local=True)
+def padded_symmetrically(node: Node, view: View) -> bool:
+    pads = tuple(node.attrs.get("pads", ()))
+    return pads[: len(pads) // 2] == pads[len(pads) // 2 :]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from capability.checks.fp16 import overflowing
 from capability.checks.measures import measure, predicate
 from capability.graph.dtypes import FLOATS, NARROW
 from capability.graph.model import Dim, Node
@@ -56,3 +57,9 @@ def second_input_stored(node: Node, view: View) -> bool:
 def dynamic_dimensions_named(node: Node, view: View) -> bool:
     dims = (dim for value in node.inputs if value for dim in value.shape or ())
     return not any(isinstance(dim, Dim) and dim.name.startswith("?") for dim in dims)
+
+
+@predicate("constants-fit-fp16", "with a constant beyond 65504", rule="fp16-overflow")
+def constants_fit_fp16(node: Node, view: View) -> bool:
+    """For a target on which fp16 is a choice."""
+    return node not in overflowing(view)
