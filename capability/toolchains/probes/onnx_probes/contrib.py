@@ -20,6 +20,15 @@ def cases() -> Iterator[Case]:
     for base in _float_operators():
         yield from (base, base.but(dtype="float16"))
     yield from _quantized_operators()
+    # The defaults, stated as ONNX Runtime's tools state them.
+    defaults = {
+        "EmbedLayerNormalization": {"epsilon": 1e-12},
+        "RotaryEmbedding": {"interleaved": 0},
+        "QLinearLeakyRelu": {"alpha": 0.01},
+    }
+    for base in (*_float_operators(), *_quantized_operators()):
+        if base.op in defaults and not base.labels:
+            yield base.but("", **defaults[base.op])
 
 
 def _float_operators() -> Iterator[Case]:

@@ -1,0 +1,29 @@
+"""Where in the graph a node stands, and whose operator it is."""
+
+from __future__ import annotations
+
+from capability.checks.measures import measure, predicate
+from capability.graph.model import Node
+from capability.passes.view import View
+
+
+@predicate("reads-model-input", "away from the model's inputs", rule="unsupported-structure")
+def reads_model_input(node: Node, view: View) -> bool:
+    return any(value in view.graph.inputs for value in node.inputs)
+
+
+@predicate("writes-model-output", "away from the model's outputs", rule="unsupported-structure")
+def writes_model_output(node: Node, view: View) -> bool:
+    return any(value in view.outputs for value in node.outputs)
+
+
+@predicate("has-neighbours", "on its own", rule="unsupported-structure")
+def has_neighbours(node: Node, view: View) -> bool:
+    return any(value in view.producers for value in node.inputs) or any(
+        value in view.consumers for value in node.outputs
+    )
+
+
+@measure("domain", "from the domain {}", rule="custom-op", local=True)
+def domain(node: Node, view: View) -> str:
+    return node.domain

@@ -1,0 +1,81 @@
+"""Limits of ONNX Runtime's QNN provider that depend on a pattern."""
+
+from __future__ import annotations
+
+from capability.checks.measures import measure, predicate
+from capability.graph.model import Node
+from capability.passes.rewiring import producer
+from capability.passes.view import View
+
+#: With the letters renamed in order of appearance.
+_OTHER_PRODUCTS = frozenset({"abcd,aceb->aced", "abcd,aecb->aecd", "abcd,bed->abce", "abcd,ced->abce"})
+
+
+@predicate("qnn-einsum", "with this equation", local=True)
+def einsum_is_a_product(node: Node, view: View) -> bool:
+    """A batched matrix product whose second operand may be transposed, or one of a few attention layouts."""
+    equation = str(node.attrs.get("equation", "")).replace(" ", "")
+    letters = dict.fromkeys(filter(str.isalpha, equation))
+    renamed = equation.translate({ord(letter): ord("a") + index for index, letter in enumerate(letters)})
+    if renamed in _OTHER_PRODUCTS:
+        return True
+    operands, _, result = equation.partition("->")
+    left, _, right = operands.partition(",")
+    if not (left + right + result).isalpha() or not 2 <= len(left) == len(right) == len(result):
+        return False
+    batch, rows, inner, columns = left[:-2], left[-2], left[-1], result[-1]
+    return result == batch + rows + columns and right in (batch + inner + columns, batch + columns + inner)
+
+
+@predicate("outside-weight-first-rms-norm", "in `weight * (x * rsqrt(...))`", rule="unsupported-structure")
+def outside_weight_first_rms_norm(node: Node, view: View) -> bool:
+    """For a Reciprocal. The compiler's own RMS norm rewrite matches only this order of operands."""
+    root = producer(view, node.input(0), "Sqrt")
+    add = root and producer(view, root.input(0), "Add")
+    mean = add and producer(view, add.input(0), "ReduceMean")
+    square = mean and producer(view, mean.input(0), "Pow")
+    x, result = square.input(0) if square else None, node.output()
+    if not mean or not x or not x.rank or not result or not _reduces_last_axis(mean, x.rank):
+        return True
+    normalized = [
+        n.output() for n in view.consumers.get(result, []) if n.op == "Mul" and n.inputs == (x, result)
+    ]
+    return not any(
+        scale.op == "Mul" and (weight := scale.input(0)) and view.is_constant(weight)
+        for value in normalized
+        if value
+        for scale in view.consumers.get(value, [])
+    )
+
+
+def _reduces_last_axis(mean: Node, rank: int) -> bool:
+    given = mean.input(1)
+    axes = given.array.tolist() if given and given.array is not None else list(mean.attrs.get("axes") or ())
+    return axes in ([-1], [rank - 1])
+
+
+@measure("unquantized-dtypes", "with tensors of type {}", rule="unsupported-dtype", local=True)
+def unquantized_dtypes(node: Node, view: View) -> tuple[str, ...]:
+    """Of the run-time tensors and the first input, leaving out those that stand for real numbers."""
+    tensors = [node.input(0), *(v for v in node.inputs if v and not view.is_constant(v)), *node.outputs]
+    return tuple(sorted({v.dtype for v in tensors if v and v.dtype and not v.quantization}))
+
+
+@predicate("keeps-batch-and-channels", "of the batch or the channels", local=True)
+def keeps_batch_and_channels(node: Node, view: View) -> bool:
+    data, result = node.input(0), node.output()
+    before, after = data and data.static_shape, result and result.static_shape
+    return not before or not after or before[:2] == after[:2]
+
+
+@predicate("bounds-in-order", "with min above max", local=True)
+def bounds_in_order(node: Node, view: View) -> bool:
+    low, high = node.input(1), node.input(2)
+    if not low or not high or low.array is None or high.array is None:
+        return True
+    return bool((low.array <= high.array).all())
+
+
+@predicate("branches-same-shape", "with branches of different shapes", rule="unsupported-shape")
+def branches_same_shape(node: Node, view: View) -> bool:
+    return len({tuple(value.shape for value in body.outputs) for body in node.bodies}) <= 1

@@ -1,0 +1,98 @@
+"""The groups of nodes that ONNX Runtime's QNN provider takes together, though it refuses one of them alone."""
+
+from __future__ import annotations
+
+from capability.graph.model import Node
+from capability.passes import graph_pass
+from capability.passes.rewiring import only_consumer, producer, rewrite, stand_in
+from capability.passes.view import View
+
+#: What a fusion puts in place of each node of its group.
+Fusion = dict[Node, Node | None]
+
+_SPACE_TO_DEPTH = ((0, 1, 3, 5, 2, 4), (0, 3, 5, 1, 2, 4))
+
+
+@graph_pass("qnn-fuse")
+def fuse(view: View) -> View:
+    """Fuses GELU, rank-6 shuffles that fit in five dimensions, and dynamically quantized products."""
+    fusions = {"Erf": _gelu, "Transpose": _shuffle, "DynamicQuantizeLinear": _dynamic_quantization}
+    replaced: Fusion = {}
+    for node in view.nodes:
+        if node.op in fusions and replaced.keys().isdisjoint(fusion := fusions[node.op](node, view)):
+            replaced.update(fusion)
+    return rewrite(view, replaced)
+
+
+def _gelu(erf: Node, view: View) -> Fusion:
+    """x * (erf(x * a) + b) * c, with the factors in any order."""
+    scale = producer(view, erf.input(0), "Div", "Mul")
+    add = only_consumer(view, erf.output(), "Add")
+    product = add and only_consumer(view, add.output(), "Mul")
+    if not scale or not add or not product or any(value and value.quantization for value in erf.inputs):
+        return {}
+    x = next((value for value in scale.inputs if value and not view.is_constant(value)), None)
+    other = next((value for value in product.inputs if value is not add.output()), None)
+    earlier, later = producer(view, other, "Mul"), only_consumer(view, product.output(), "Mul")
+    if earlier and x in earlier.inputs:
+        group = [erf, scale, add, earlier, product]
+    elif later and (other is x or x in later.inputs):
+        group = [erf, scale, add, product, later]
+    else:
+        return {}
+    gelu = stand_in(group, op="Gelu", inputs=(x,), outputs=group[-1].outputs)
+    return {**dict.fromkeys(group), group[-1]: gelu}
+
+
+def _shuffle(transpose: Node, view: View) -> Fusion:
+    """Reshape, Transpose and Reshape through six dimensions."""
+    split = producer(view, transpose.input(0), "Reshape")
+    merge = only_consumer(view, transpose.output(), "Reshape")
+    if not split or not merge or not only_consumer(view, split.output(), "Transpose"):
+        return {}
+    source, middle = split.input(0), split.output()
+    shape, perm = middle and middle.static_shape, tuple(transpose.attrs.get("perm") or ())
+    if not source or not shape or len(shape) != 6 or len(perm) != 6:
+        return {}
+    if perm in _SPACE_TO_DEPTH and source.rank == 4:
+        fits = _is_space_to_depth(split, merge, shape, view)
+    else:
+        # The provider drops the first axis that has size 1 on both sides, if it stays in place.
+        unit = next((axis for axis in range(6) if shape[axis] == 1 == shape[perm[axis]]), None)
+        fits = unit is not None and perm[unit] == unit
+    if not fits:
+        return {}
+    return {
+        split: None,
+        transpose: None,
+        merge: stand_in(
+            [transpose, split, merge], op="Reshape", inputs=(source,), outputs=merge.outputs, attrs={}
+        ),
+    }
+
+
+def _is_space_to_depth(split: Node, merge: Node, shape: tuple[int, ...], view: View) -> bool:
+    before = view.producers.get(source) if (source := split.input(0)) else None
+    if shape[0] == 1:
+        return before is not None or merge.output() in view.consumers
+    # Moving a convolution to channels-last leaves a Transpose in the way.
+    return before is not None and before.op not in ("Conv", "Relu")
+
+
+def _dynamic_quantization(quantize: Node, view: View) -> Fusion:
+    """The provider computes DynamicQuantizeLinear -> integer product -> Cast -> Mul in floating point."""
+    codes = quantize.output()
+    products = view.consumers.get(codes, []) if codes else []
+    fusion: Fusion = {quantize: None}
+    for product in products:
+        cast, weights = only_consumer(view, product.output(), "Cast"), product.input(1)
+        if not cast or not only_consumer(view, cast.output(), "Mul") or not weights:
+            return {}
+        op = {"MatMulInteger": "MatMul", "ConvInteger": "Conv"}.get(product.op)
+        if not op or not view.is_constant(weights) or (op == "Conv" and weights.rank != 4):
+            return {}
+        fusion[product] = None
+        fusion[cast] = stand_in(
+            [product, cast], op=op, inputs=(quantize.input(0), weights), outputs=cast.outputs
+        )
+    return fusion if products else {}

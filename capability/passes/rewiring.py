@@ -1,0 +1,61 @@
+"""Edits that passes which fuse or remove ONNX nodes have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from msgspec import structs
+
+from capability.graph.model import Node, Value
+from capability.passes.view import View
+
+
+def stand_in(nodes: Iterable[Node], **changes: object) -> Node:
+    """A changed copy of the first node, which stands for them all."""
+    members = list(nodes)
+    origins = tuple(dict.fromkeys(origin for node in members for origin in node.originals))
+    return structs.replace(members[0], origins=origins, **changes)
+
+
+def rewrite(
+    view: View, replaced: Mapping[Node, Node | None], aliases: Mapping[Value, Value] | None = None
+) -> View:
+    """Replaces nodes, or drops those mapped to None. Whatever read an alias reads what it stands for."""
+    if not replaced:
+        return view
+    aliases = aliases or {}
+    nodes = []
+    for old in view.nodes:
+        node = replaced.get(old, old)
+        if node and any(value in aliases for value in node.inputs):
+            node = stand_in(
+                [node], inputs=tuple(value and aliases.get(value, value) for value in node.inputs)
+            )
+        if node:
+            nodes.append(node)
+    return replace(view, nodes=tuple(nodes), outputs=tuple(aliases.get(v, v) for v in view.outputs))
+
+
+def producer(view: View, value: Value | None, *ops: str) -> Node | None:
+    """The node that makes a value, if it is one of `ops`."""
+    node = view.producers.get(value) if value else None
+    return node if node and node.op in ops else None
+
+
+def only_consumer(view: View, value: Value | None, *ops: str) -> Node | None:
+    """The node that reads a value, if it is one of `ops` and nothing else needs the value."""
+    if value is None or is_output(view, value):
+        return None
+    readers = view.consumers.get(value, [])
+    return readers[0] if len(readers) == 1 and readers[0].op in ops else None
+
+
+def is_output(view: View, value: Value | None) -> bool:
+    """Whether the model, or a branch or loop body, returns the value."""
+
+    def returned() -> frozenset[Value]:
+        inner = (value for node in view.nodes for body in node.bodies for value in body.outputs)
+        return frozenset((*view.outputs, *inner))
+
+    return value in view.remember("returned-values", returned)
