@@ -24,7 +24,7 @@ def stage(original: Source, destination: Path) -> None:
 
 
 def validate(model: Path) -> None:
-    """TFLite has no checker but its interpreter, so this finds only what reading finds; `run` finds the rest."""
+    """Finds only what reading finds: TFLite has no checker but its interpreter."""
     try:
         graph = read_tflite(Source(model))
     except OpcheckError as error:

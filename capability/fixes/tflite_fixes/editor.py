@@ -91,7 +91,7 @@ class Editor:
         return self._stored(self.model.subgraphs[subgraph].tensors[operator.inputs[position]], value)
 
     def recompute_versions(self, ops: set[str]) -> None:
-        """Gives each node of these operators the version that it needs, not the highest that any of them did."""
+        """Gives each node of these operators the version that it needs itself."""
         for node in self.graph.nodes:
             if node.op in ops and (needed := needed_version(node)):
                 operator = self.place(node)[1]
