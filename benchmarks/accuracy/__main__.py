@@ -5,7 +5,7 @@ import sys
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from benchmarks.accuracy import build, measure, score, tables
+from benchmarks.accuracy import build, measure, repair, score, tables
 from benchmarks.accuracy.suite import OPERATORS, SET_ASIDE, TUNING, Model, built_models, cache_folder, sample
 from capability.errors import OpcheckError
 from capability.toolchains.catalog import TOOLCHAINS, Toolchain, find_toolchain
@@ -54,6 +54,11 @@ def _parser() -> argparse.ArgumentParser:
     scoring = commands.add_parser("score", parents=[choice], help="compare opcheck with the recorded answers")
     scoring.add_argument("--markdown", action="store_true", help="only the table, as Markdown")
     scoring.set_defaults(run=_score)
+
+    repairing = commands.add_parser("repair", parents=[choice], help="fix what was rejected, and ask again")
+    repairing.add_argument("--timeout", type=float, default=120, metavar="SECONDS")
+    repairing.add_argument("--markdown", action="store_true", help="the table as Markdown")
+    repairing.set_defaults(run=_repair)
     return parser
 
 
@@ -122,6 +127,20 @@ def _score(arguments: argparse.Namespace) -> int:
             *tables.disagreements(cases), f"\nThe files are in {cache_folder() / arguments.part}\n", sep="\n"
         )
     print(tables.score_table(cases, list(answers), markdown=arguments.markdown))
+    return 0
+
+
+def _repair(arguments: argparse.Namespace) -> int:
+    results: dict[str, list[repair.Repair]] = {}
+    for target, answers in _recorded(arguments).items():
+        results[target] = []
+        for each in repair.repairs(target, answers, timeout=arguments.timeout):
+            results[target].append(each)
+            # Why a set-aside model was not repaired is just what must not guide the tuning.
+            if arguments.part != SET_ASIDE:
+                for line in tables.repair_lines(target, each):
+                    print(line, flush=True)
+    print(tables.repair_table(results, markdown=arguments.markdown))
     return 0
 
 
