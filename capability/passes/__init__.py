@@ -6,11 +6,11 @@ A pass that changes nothing may return the view that it was given, and then shar
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, cached_property
 
 from capability.discovery import import_submodules
-from capability.graph.model import Graph
+from capability.graph.model import Graph, Node
 from capability.passes.view import View
 
 Pass = Callable[[View], View]
@@ -48,3 +48,15 @@ class Views:
                 self._results[key] = all_passes()[name](view)
             view = self._results[key]
         return view
+
+    @cached_property
+    def _positions(self) -> dict[Node, int]:
+        return {node: position for position, node in enumerate(self.graph.nodes)}
+
+    def position(self, nodes: Sequence[Node]) -> int:
+        """Where the first of these nodes of the file stands."""
+        return self._positions.get(nodes[0], -1) if nodes else -1
+
+    def in_order(self, nodes: Iterable[Node]) -> tuple[Node, ...]:
+        """These nodes of the file, once each, in the order that they run."""
+        return tuple(sorted(dict.fromkeys(nodes), key=lambda node: self._positions.get(node, -1)))

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 from capability.graph.model import Binding, Graph, Node, Value, index_consumers
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +28,23 @@ class View:
 
     @classmethod
     def of(cls, graph: Graph) -> View:
-        return cls(graph, graph.nodes, graph.outputs)
+        return cls(
+            graph, tuple(node for node in graph.nodes if not is_stored_weight(graph, node)), graph.outputs
+        )
 
     def is_constant(self, value: Value) -> bool:
         return value.binding in self.folded
+
+    def remember(self, key: str, compute: Callable[[], T]) -> T:
+        """A fact about the whole view, worked out once."""
+        if key not in self._facts:
+            self._facts[key] = compute()
+        fact: T = self._facts[key]
+        return fact
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        return {}
 
     @cached_property
     def producers(self) -> Mapping[Value, Node]:
@@ -37,3 +53,7 @@ class View:
     @cached_property
     def consumers(self) -> Mapping[Value, list[Node]]:
         return index_consumers(self.nodes)
+
+
+def is_stored_weight(graph: Graph, node: Node) -> bool:
+    return node.op == "Constant" and not node.domain and graph.format == "onnx"

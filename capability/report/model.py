@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, Literal
 
 import msgspec
@@ -129,8 +130,9 @@ class Report(Struct, frozen=True, kw_only=True):
         return self.error is None and not self._reaches("error")
 
     def to_dict(self) -> dict[str, Any]:
-        """The file's entry in `opcheck check --format json`."""
-        entry: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        """The file's entry in `opcheck check --format json`, with `schema_version`."""
+        # The json module, unlike msgspec's, takes the lone surrogates of a path that is not UTF-8.
+        entry: dict[str, Any] = json.loads(json.dumps(msgspec.to_builtins(self)))
         return entry
 
     def _reaches(self, severity: Severity) -> bool:

@@ -118,7 +118,7 @@ class Section(Record, frozen=True):
 
     evidence: str | None = None
     passes: tuple[str, ...] | None = None
-    on_unsupported: Literal["fails", "fallback"] | None = None
+    on_unsupported: Literal["fails", "fallback", "unknown"] | None = None
     unlisted: Status | None = None
     custom: Status | None = None
     host: str | None = None
@@ -142,6 +142,10 @@ class Header(Struct, frozen=True, kw_only=True, rename="kebab"):
     extends: str | tuple[str, ...] = ()
     abstract: bool = False
     """Only there to be extended."""
+
+    @property
+    def parents(self) -> tuple[str, ...]:
+        return (self.extends,) if isinstance(self.extends, str) else self.extends
 
 
 class TargetFile(Header, frozen=True, forbid_unknown_fields=True):

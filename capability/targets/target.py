@@ -17,7 +17,7 @@ class Support:
 
     evidence: str
     passes: tuple[str, ...] = ()
-    on_unsupported: Literal["fails", "fallback"] = "fails"
+    on_unsupported: Literal["fails", "fallback", "unknown"] = "fails"
     unlisted: Status = "unknown"
     custom: Status | None = None
     host: str | None = None
@@ -27,12 +27,16 @@ class Support:
     model_limits: tuple[Limit, ...] = ()
     limits: tuple[Limit, ...] = ()
     ops: Mapping[str, Operator] = field(default_factory=dict)
+    stated: frozenset[str] = frozenset()
+    """The settings that some file gave, as opposed to defaults."""
 
     def limits_on(self, op: str) -> tuple[Limit, ...]:
         """The operator's own limits, then the section's that apply to it."""
         own = self.ops[op].limits if op in self.ops else ()
         return own + tuple(
-            limit for limit in self.limits if (not limit.ops or op in limit.ops) and op not in limit.except_ops
+            limit
+            for limit in self.limits
+            if (not limit.ops or op in limit.ops) and op not in limit.except_ops
         )
 
 
@@ -47,6 +51,7 @@ class Target:
     formats: Mapping[str, Support]
     hosts: Mapping[str, Target] = field(default_factory=dict)
     """By format: the target that runs what falls back."""
+    abstract: bool = False
 
     @property
     def id(self) -> str:

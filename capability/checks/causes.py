@@ -1,0 +1,167 @@
+"""Finds everything that one target holds against a view."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from capability.checks.fp16 import overflowing
+from capability.checks.judgement import Cause, Effect
+from capability.checks.limits import Breach, Check, Result, compile_limit
+from capability.checks.lookalikes import lookalikes
+from capability.checks.opsets import first_opset, newer_feature
+from capability.graph.model import Dim, Node, format_shape
+from capability.passes.view import View, is_stored_weight
+from capability.targets.schema import Limit, Operator, Outcome
+from capability.targets.target import Target
+from capability.targets.wording import describe_limit, listing
+
+#: A cause without its nodes, and the view's nodes that it holds for.
+Found = tuple[Cause, Sequence[Node]]
+
+_OPERATOR_RULES = {"flex": "flex-op", "": "unsupported-op", "ai.onnx.ml": "unsupported-op"}
+_MODEL_LEADS = {"dynamic-shape": "a model", "unsupported-ir-version": ""}
+
+
+class Inspection:
+    """One view before one target."""
+
+    def __init__(self, view: View, target: Target) -> None:
+        self.view = view
+        self.target = target
+        self.format = view.graph.format
+        self.support = target.formats[self.format]
+        self.entries: dict[str, Operator] = {}
+        """The entry that was used for each operator."""
+        self._checks: dict[str, list[Check]] = {}
+
+    def causes(self) -> Iterator[Found]:
+        yield from ((cause, ()) for cause in self._of_model())
+        for nodes in lookalikes(self.view):
+            yield from self._of_nodes(nodes)
+        yield from self._of_constant_nodes()
+        if self.support.fp16:
+            evidence = self.target.evidence_of(self.support)
+            why = (
+                "this device computes in fp16, where anything beyond 65504 is infinite and can turn into NaN"
+            )
+            for node, value in overflowing(self.view).items():
+                size = f"of {value:.2g}" if abs(value) >= 1e9 else "beyond 65504"
+                yield (
+                    Cause("fp16-overflow", "at-risk", node.op, f"with a constant {size}", why, evidence),
+                    [node],
+                )
+
+    def _effect(self, outcome: Outcome) -> Effect:
+        return self.support.on_unsupported if outcome == "unsupported" else outcome
+
+    def _of_model(self) -> Iterator[Cause]:
+        graph, opset = self.view.graph, self.support.opset
+        stated = graph.opsets.get("")
+        if opset and stated is not None:
+            evidence = self.target.evidence_of(opset)
+            if opset.min is not None and stated < opset.min:
+                why = f"its importer reads opset {opset.min} and later"
+                yield Cause("unsupported-opset", "fails", None, f"opset {stated}", why, evidence)
+            elif opset.max is not None and stated > opset.max and opset.above != "per-node":
+                rule = "unsupported-opset" if opset.above == "fails" else "no-data"
+                why = f"{'its importer reads' if opset.above == 'fails' else 'there is data for'} opsets up to {opset.max}"
+                yield Cause(rule, opset.above, None, f"opset {stated}", why, evidence)
+        model = Node("", graph.inputs, graph.outputs, version=stated or 1)
+        for limit in self.support.model_limits:
+            if cause := self._from_result(compile_limit(limit)(model, self.view), limit, None):
+                yield replace(cause, detail=self._model_detail(cause))
+
+    def _model_detail(self, cause: Cause) -> str:
+        dynamic = [
+            f"{value.name} {format_shape(value.shape)}"
+            for value in self.view.graph.inputs
+            if any(isinstance(dim, Dim) for dim in value.shape or ())
+        ]
+        if cause.rule == "dynamic-shape" and dynamic and "data" not in cause.detail:
+            shown = dynamic if len(dynamic) <= 3 else [*dynamic[:2], f"{len(dynamic) - 2} more"]
+            return f"a dynamic input shape ({listing(shown)})"
+        return f"{_MODEL_LEADS.get(cause.rule, 'a model')} {cause.detail}".strip().removeprefix("with ")
+
+    def _of_nodes(self, nodes: list[Node]) -> Iterator[Found]:
+        first = nodes[0]
+        op = first.qualified_op
+        if op not in self.entries:
+            self.entries[op] = self.target.lookup(self.format, op)
+            self._checks[op] = [compile_limit(limit) for limit in self.support.limits_on(op)]
+        entry = self.entries[op]
+        if cause := self._of_operator(first, entry):
+            yield cause, nodes
+            if cause.effect != "unknown":
+                return
+        if cause := self._of_newer_form(first, entry):
+            yield cause, nodes
+        for check in self._checks[op]:
+            for sharing in [nodes] if check.local else [[node] for node in nodes]:
+                result = check(sharing[0], self.view)
+                if result is not True and (cause := self._from_result(result, check.limit, first.op)):
+                    yield cause, sharing
+
+    def _of_constant_nodes(self) -> Iterator[Found]:
+        limits = self.support.ops["Constant"].limits if "Constant" in self.support.ops else ()
+        for limit in limits:
+            check = compile_limit(limit)
+            for node in self.view.graph.nodes:
+                if is_stored_weight(self.view.graph, node) and (
+                    cause := self._from_result(check(node, self.view), limit, node.op)
+                ):
+                    yield cause, [node]
+
+    def _of_operator(self, node: Node, entry: Operator) -> Cause | None:
+        opset = self.support.opset
+        listed = node.qualified_op in self.support.ops
+        if not listed and opset and opset.above == "per-node" and opset.max is not None:
+            if (added := first_opset(node, opset.max)) and entry.status != "unknown":
+                why = f"{node.op} came with opset {added}, and this importer knows opsets up to {opset.max}"
+                effect = self.support.on_unsupported if entry.status == "runs" else self._effect(entry.status)
+                return Cause("unsupported-op", effect, node.op, "", why, self.target.evidence_of(opset))
+        if entry.status == "runs":
+            return None
+        op = node.op if node.domain in ("", "flex", "custom") else node.qualified_op
+        evidence = self.target.evidence_of(entry)
+        if self._effect(entry.status) == "unknown":
+            why = entry.why or "no source says whether this target takes it"
+            return Cause("no-data", "unknown", op, "", why, None, entry.advice)
+        rule = (
+            "unsupported-op" if listed and not node.domain else _OPERATOR_RULES.get(node.domain, "custom-op")
+        )
+        why = (
+            entry.why
+            or {
+                "flex-op": "it is a full TensorFlow kernel, which needs the Flex delegate",
+                "custom-op": "it is not a standard operator, and this target has no kernel for it",
+                "unsupported-op": "this target does not have the operator",
+            }[rule]
+        )
+        return Cause(rule, self._effect(entry.status), op, "", why, evidence, entry.advice)
+
+    def _of_newer_form(self, node: Node, entry: Operator) -> Cause | None:
+        opset = self.support.opset
+        if not opset or opset.above != "per-node" or not (known := entry.known_opset or opset.max):
+            return None
+        if node.version <= known or not (feature := newer_feature(node, known)):
+            return None
+        effect = self._effect(opset.misread)
+        why = f"this importer reads {node.op} as it was at opset {known}, before it had {feature}"
+        rule = "no-data" if effect == "unknown" else "unsupported-opset"
+        return Cause(rule, effect, node.op, f"at opset {node.version}", why, self.target.evidence_of(opset))
+
+    def _from_result(self, result: Result, limit: Limit, op: str | None) -> Cause | None:
+        effect = self._effect(limit.outcome)
+        if result is None and effect in ("fails", "fallback"):
+            why = f"a limit could not be checked: {limit.why or describe_limit(limit)}"
+            return Cause("no-data", "unknown", op, "with a shape or value that is not known", why, None)
+        if not isinstance(result, Breach):
+            return None
+        rule = "no-data" if effect == "unknown" else limit.rule or result.rule
+        why = "; ".join(filter(None, (result.explanation, limit.why or describe_limit(limit))))
+        if effect == "unknown" and limit.outcome == "unsupported":
+            why = f"a related device refuses it, and nothing is known of this one: {why}"
+        return Cause(
+            rule, effect, op, result.detail, why, self.target.evidence_of(limit), limit.advice, limit
+        )

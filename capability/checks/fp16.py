@@ -1,0 +1,56 @@
+"""Finds the constants that fp16 cannot hold."""
+
+from __future__ import annotations
+
+from capability.graph.constant import Constant
+from capability.graph.model import Node, Value
+from capability.passes.view import View
+
+FP16_MAX = 65504.0
+
+_WIDE = frozenset({"float32", "float64", "bfloat16"})
+
+#: A bound that becomes infinite clips and compares every fp16 number as it did before.
+_BOUNDS = frozenset(
+    {"Clip", "Clamp", "Greater", "GreaterOrEqual", "GreaterEqual", "Less", "LessOrEqual", "LessEqual"}
+    | {"GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"}
+)
+#: These read a tensor's shape or type, or take it as a quantization range.
+_NOT_ARITHMETIC = frozenset({"Shape", "Size", "ShapeOf", "SHAPE", "FakeQuantize", "Constant", "Const"})
+
+
+def _beyond(constant: Constant) -> float:
+    extreme = constant.extreme if constant.dtype in _WIDE else None
+    return extreme if extreme is not None and abs(extreme) > FP16_MAX else 0.0
+
+
+def overflowing(view: View) -> dict[Node, float]:
+    """The view's nodes that are fed such a constant, each with the furthest value."""
+    return view.remember("fp16-overflow", lambda: _overflowing(view))
+
+
+def _overflowing(view: View) -> dict[Node, float]:
+    # Folded values that were too large to compute take on the worst of what they are made from.
+    inherited: dict[Value, float] = {}
+
+    def worst(node: Node) -> float:
+        if node.op in _NOT_ARITHMETIC:
+            return 0.0
+        furthest = 0.0
+        inputs = (
+            node.inputs[:1] if node.op in ("Clip", "Clamp") else () if node.op in _BOUNDS else node.inputs
+        )
+        for value in inputs:
+            if value is not None and value.binding in view.folded:
+                found = _beyond(value.constant) if value.constant else inherited.get(value, 0.0)
+                furthest = max(furthest, found, key=abs)
+        for attribute in node.attrs.values():
+            if isinstance(attribute, Constant):
+                furthest = max(furthest, _beyond(attribute), key=abs)
+        return furthest
+
+    for node in view.graph.nodes:
+        for value in node.outputs:
+            if value and value.constant is None and value.dtype in _WIDE and view.is_constant(value):
+                inherited[value] = worst(node)
+    return {node: furthest for node in view.nodes if (furthest := worst(node))}

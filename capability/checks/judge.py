@@ -1,0 +1,116 @@
+"""From causes to a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from capability.checks.causes import Inspection
+from capability.checks.judgement import EFFECTS, Cause, Judgement, Placement
+from capability.checks.partitions import partition
+from capability.graph.model import Graph, Node
+from capability.passes import Views
+from capability.report.model import Verdict
+from capability.targets.schema import EVIDENCE_KINDS, FORMAT_TITLES, Evidence, EvidenceKind
+from capability.targets.target import Target
+from capability.targets.wording import listing
+
+_PLACEMENTS: dict[str, Placement] = {"unknown": "unknown", "fallback": "fallback", "fails": "unsupported"}
+_VERDICTS: tuple[Verdict, ...] = ("fails", "fallback", "unknown")
+
+_JUDGED: WeakKeyDictionary[Views, dict[Target, Judgement]] = WeakKeyDictionary()
+
+
+def judge(graph: Graph, target: Target, views: Views | None = None) -> Judgement:
+    """Pass the same `views` for every target of one graph, and they share their work."""
+    views = views or Views(graph)
+    judged = _JUDGED.setdefault(views, {})
+    if target not in judged:
+        judged[target] = _judge(target, views) if graph.format in target.formats else _refuse(target, views)
+    return judged[target]
+
+
+def _refuse(target: Target, views: Views) -> Judgement:
+    why = f"it reads {listing([FORMAT_TITLES[name] for name in target.formats])}"
+    first = next(iter(target.formats))
+    evidence = target.evidence_of(target.formats[first])
+    cause = Cause(
+        "unsupported-format", "fails", None, f"a model in {FORMAT_TITLES[views.graph.format]}", why, evidence
+    )
+    placements: dict[Node, Placement] = dict.fromkeys(views.graph.nodes, "unsupported")
+    return Judgement(target, views.after(()), "fails", evidence.kind, (cause,), placements)
+
+
+def _judge(target: Target, views: Views) -> Judgement:
+    graph = views.graph
+    view = views.after(target.formats[graph.format].passes)
+    inspection = Inspection(view, target)
+    found: dict[Cause, list[Node]] = {}
+    for cause, nodes in inspection.causes():
+        found.setdefault(cause, []).extend(nodes)
+
+    on_cpu = {node for cause, nodes in found.items() if cause.effect == "fallback" for node in nodes}
+    if any(cause.effect == "fallback" and cause.op is None for cause in found):
+        on_cpu = set(view.nodes)
+    placements: dict[Node, Placement] = {}
+    for effect, placement in _PLACEMENTS.items():
+        placed = on_cpu if effect == "fallback" else _nodes_with(found, effect)
+        placements.update((original, placement) for node in placed for original in node.originals)
+
+    causes: list[Cause] = []
+    for cause, nodes in found.items():
+        # What the device would make of a node does not matter once it has left that node to the CPU.
+        kept = nodes if cause.effect in ("fails", "fallback") else [n for n in nodes if n not in on_cpu]
+        if kept or not nodes:
+            causes.append(replace(cause, nodes=views.in_order(node.originals[0] for node in kept)))
+    if host := target.hosts.get(graph.format):
+        causes = _with_host(causes, placements, judge(graph, host, views))
+    if any(problem.rule == "invalid-model" for problem in graph.problems):
+        evidence = Evidence(kind="inferred", source="the format's specification")
+        causes.insert(0, Cause("invalid-model", "fails", None, "an invalid model", "", evidence))
+
+    causes.sort(
+        key=lambda cause: (EFFECTS.index(cause.effect), bool(cause.nodes), views.position(cause.nodes))
+    )
+    effects = {cause.effect for cause in causes}
+    verdict = next((verdict for verdict in _VERDICTS if verdict in effects), "runs")
+    pieces = partition(view, on_cpu) if verdict == "fallback" else ()
+    return Judgement(
+        target, view, verdict, _evidence(verdict, causes, inspection), tuple(causes), placements, pieces
+    )
+
+
+def _nodes_with(found: dict[Cause, list[Node]], effect: str) -> Iterable[Node]:
+    return (node for cause, nodes in found.items() if cause.effect == effect for node in nodes)
+
+
+def _with_host(causes: list[Cause], placements: dict[Node, Placement], host: Judgement) -> list[Cause]:
+    """Adds what the CPU holds against the file, and against the nodes that are left to it."""
+    said = {(cause.rule, cause.op, cause.detail) for cause in causes if cause.effect == "fails"}
+    added: list[Cause] = []
+    for cause in host.causes:
+        nodes = tuple(node for node in cause.nodes if placements.get(node) == "fallback")
+        concerns_us = nodes or (cause.op is None and cause.effect in ("fails", "unknown"))
+        if concerns_us and cause.rule != "invalid-model" and (cause.rule, cause.op, cause.detail) not in said:
+            why = f"it is left to the CPU, and there {cause.why}" if nodes else cause.why
+            added.append(replace(cause, nodes=nodes, why=why.replace("there this target", "that")))
+    stranded = {node for cause in added if cause.effect == "fails" for node in cause.nodes}
+    placements.update(dict.fromkeys(stranded, "unsupported"))
+    kept: list[Cause] = []
+    for cause in causes:
+        if cause.effect != "fallback" or not cause.nodes:
+            kept.append(cause)
+        elif nodes := tuple(node for node in cause.nodes if node not in stranded):
+            kept.append(replace(cause, nodes=nodes))
+    return kept + added
+
+
+def _evidence(verdict: Verdict, causes: list[Cause], inspection: Inspection) -> EvidenceKind:
+    """One good reason is enough to refuse a model, but running is only as sure as its least sure operator."""
+    target = inspection.target
+    deciding = [cause.evidence.kind for cause in causes if cause.effect == verdict and cause.evidence]
+    if verdict in ("fails", "fallback") and deciding:
+        return min(deciding, key=EVIDENCE_KINDS.index)
+    used = [target.evidence_of(entry).kind for entry in inspection.entries.values()]
+    return max(used, key=EVIDENCE_KINDS.index, default=target.usual_evidence(inspection.format))

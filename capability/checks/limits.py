@@ -1,0 +1,267 @@
+"""Evaluates a target's limits on one node."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+from capability.checks.measures import all_measures
+from capability.checks.subjects import (
+    NOT_THERE,
+    TENSOR_SUBJECTS,
+    UNDECIDED,
+    article,
+    as_items,
+    at_axes,
+    select,
+    show,
+)
+from capability.graph.model import Dim, Node
+from capability.passes.view import View
+from capability.targets.schema import Limit, Test
+from capability.targets.validation import subjects_of
+
+
+class Breach(NamedTuple):
+    rule: str
+    detail: str
+    explanation: str = ""
+
+
+#: A test gives True, a Breach, or None where it cannot tell.
+Result = bool | Breach | None
+Evaluate = Callable[[Node, View], Result]
+
+_MISSING = Breach("unsupported-attribute", "")
+
+
+def _matches(test: Test, item: Any) -> bool:
+    if test.among is not None and item not in test.among:
+        return False
+    if test.not_among is not None and item in test.not_among:
+        return False
+    if isinstance(item, str):
+        return test.min is None and test.max is None
+    return (test.min is None or item >= test.min) and (test.max is None or item <= test.max)
+
+
+def _first_wrong(test: Test, items: Sequence[object], condition: bool) -> object:
+    """The first item that fails the test; else UNDECIDED; else None."""
+    outcome: object = None
+    for item in items:
+        if item is UNDECIDED:
+            outcome = UNDECIDED
+        elif item is NOT_THERE or item is None:
+            if condition:
+                return NOT_THERE
+        elif not _matches(test, item):
+            return item
+    return NOT_THERE if condition and not items else outcome
+
+
+def _tensors(test: Test, name: str, condition: bool) -> Evaluate:
+    subject, selectors = TENSOR_SUBJECTS[name], getattr(test, name)
+
+    def evaluate(node: Node, view: View) -> Result:
+        result: Result = True
+        for role, value in select(selectors, node, view):
+            wrong = _first_wrong(test, subject.read(value, test, view) if value else (), condition)
+            if wrong is NOT_THERE:
+                return _MISSING
+            if wrong is UNDECIDED:
+                result = None
+            elif wrong is not None:
+                return Breach(subject.rule, subject.phrase(role, wrong, test))
+        return result
+
+    return evaluate
+
+
+def _attribute(test: Test, name: str, condition: bool) -> Evaluate:
+    def evaluate(node: Node, view: View) -> Result:
+        value = node.attrs.get(name)
+        wrong = _first_wrong(test, at_axes(as_items(value), test.axes), condition)
+        if wrong is None or wrong is UNDECIDED:
+            return True if wrong is None else None
+        return Breach("unsupported-attribute", f"with {name} = {show(value)}")
+
+    return evaluate
+
+
+def _named(test: Test, name: str, condition: bool) -> Evaluate:
+    measure = all_measures()[name]
+
+    def evaluate(node: Node, view: View) -> Result:
+        value = measure.function(node, view)
+        if value is None:
+            return None
+        if measure.is_predicate:
+            return True if value else Breach(measure.rule, measure.phrase)
+        if _first_wrong(test, at_axes(as_items(value), test.axes), condition) is None:
+            return True
+        explanation = measure.explain(node, view) if measure.explain else ""
+        return Breach(measure.rule, measure.phrase.format(show(value)), explanation)
+
+    return evaluate
+
+
+def _constant(test: Test, condition: bool) -> Evaluate:
+    def evaluate(node: Node, view: View) -> Result:
+        for role, value in select(test.constant or (), node, view):
+            if condition if value is None else not view.is_constant(value):
+                return Breach("non-constant-input", f"with {article(f'run-time {role}')}")
+        return True
+
+    return evaluate
+
+
+def _static(test: Test, condition: bool) -> Evaluate:
+    def evaluate(node: Node, view: View) -> Result:
+        kinds: set[str] = set()
+        for _, value in select(test.static or (), node, view):
+            if value is None:
+                if condition:
+                    return _MISSING
+            elif value.shape is None:
+                kinds.add("unknown")
+            else:
+                kinds.update(dim.kind for dim in at_axes(value.shape, test.axes) if isinstance(dim, Dim))
+        if "data" in kinds:
+            return Breach("dynamic-shape", "with a shape that depends on the data")
+        if "input" in kinds:
+            return Breach("dynamic-shape", "with a dynamic shape")
+        return None if kinds else True
+
+    return evaluate
+
+
+def _presence(test: Test) -> Evaluate:
+    def evaluate(node: Node, view: View) -> Result:
+        for role, value in select(test.present or test.absent or (), node, view):
+            if (value is None) == bool(test.present):
+                return Breach(
+                    "unsupported-attribute", f"{'without' if test.present else 'with'} {article(role)}"
+                )
+        return True
+
+    return evaluate
+
+
+def _any(test: Test, condition: bool) -> Evaluate:
+    options = [_compile(option, condition) for option in test.any]
+
+    def evaluate(node: Node, view: View) -> Result:
+        results = []
+        for option in options:
+            results.append(option(node, view))
+            if results[-1] is True:
+                return True
+        return None if None in results else results[0]
+
+    return evaluate
+
+
+def _compile(test: Test, condition: bool) -> Evaluate:
+    """In a `condition`, what is not there does not hold; in a requirement it passes."""
+    subject = next(iter(subjects_of(test)), None)
+    if subject in TENSOR_SUBJECTS:
+        return _tensors(test, subject, condition)
+    if test.attr:
+        return _attribute(test, test.attr, condition)
+    if name := test.measure or test.predicate:
+        return _named(test, name, condition)
+    if subject in ("constant", "static", "any"):
+        return {"constant": _constant, "static": _static, "any": _any}[subject](test, condition)
+    if subject:
+        return _presence(test)
+    return lambda node, view: Breach("unsupported-op", "")
+
+
+def _is_local(test: Test) -> bool:
+    name = test.measure or test.predicate
+    return not test.value and (not name or all_measures()[name].local) and all(map(_is_local, test.any))
+
+
+def _all_hold(conditions: Sequence[Evaluate], node: Node, view: View) -> bool | None:
+    outcome: bool | None = True
+    for condition in conditions:
+        result = condition(node, view)
+        if result is None:
+            outcome = None
+        elif result is not True:
+            return False
+    return outcome
+
+
+def _opposite(test: Test) -> Evaluate:
+    """Describes a node that meets a condition, by testing it against a bound that nothing passes."""
+    if test.any:
+        return lambda node, view: next(
+            (
+                _opposite(option)(node, view)
+                for option in test.any
+                if _compile(option, True)(node, view) is True
+            ),
+            None,
+        )
+    if test.present or test.absent:
+        return _presence(Test(present=test.absent, absent=test.present))
+    subject = subjects_of(test)[0]
+    if subject in ("constant", "static", "predicate", "dim", "elements", "value"):
+        return lambda node, view: None
+    return _compile(Test(**{subject: getattr(test, subject)}, axes=test.axes, among=()), False)
+
+
+@dataclass(frozen=True)
+class Check:
+    """A limit, ready to evaluate."""
+
+    limit: Limit
+    local: bool
+    """Nodes that look alike get the same result."""
+    test: Evaluate
+    when: tuple[Evaluate, ...]
+    unless: tuple[Evaluate, ...]
+
+    def __call__(self, node: Node, view: View) -> Result:
+        applies = _all_hold(self.when, node, view) if self.when else True
+        if applies is False:
+            return True
+        result = self.test(node, view)
+        if result is True:
+            return True
+        excused = _all_hold(self.unless, node, view) if self.unless else False
+        if excused:
+            return True
+        return None if applies is None or excused is None else result
+
+
+def _refusal(limit: Limit) -> Evaluate:
+    """For a limit with no subject: names what made it apply."""
+    describers = [_opposite(test) for test in limit.when] + [_compile(test, False) for test in limit.unless]
+
+    def evaluate(node: Node, view: View) -> Result:
+        found = [part for describe in describers if isinstance(part := describe(node, view), Breach)]
+        if not found:
+            return (
+                Breach("unsupported-attribute", "in this form")
+                if describers
+                else Breach("unsupported-op", "")
+            )
+        details = dict.fromkeys(part.detail for part in found[:2])
+        return Breach(found[0].rule, " and ".join(details).replace(" and with ", " and "))
+
+    return evaluate
+
+
+@cache
+def compile_limit(limit: Limit) -> Check:
+    return Check(
+        limit,
+        all(map(_is_local, (limit, *limit.when, *limit.unless))),
+        _compile(limit, False) if subjects_of(limit) else _refusal(limit),
+        tuple(_compile(test, True) for test in limit.when),
+        tuple(_compile(test, True) for test in limit.unless),
+    )

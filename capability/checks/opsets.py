@@ -1,0 +1,41 @@
+"""What an importer that knows only an older opset makes of a newer node."""
+
+from __future__ import annotations
+
+from capability.graph.model import Node
+from capability.graph.onnx_schemas import find_schema
+
+#: Attributes that matter only for the 8-bit float types, or that repeat what the inputs say.
+_HARMLESS = frozenset({"saturate", "round_mode", "output_dtype", "precision"})
+
+
+def first_opset(node: Node, known: int) -> int | None:
+    """The opset that added the node's operator, if that is after `known`."""
+    if node.domain or find_schema(node.op, known) is not None:
+        return None
+    return next((opset for opset in range(known + 1, node.version + 1) if find_schema(node.op, opset)), None)
+
+
+def newer_feature(node: Node, known: int) -> str | None:
+    """An input or attribute that this node relies on and that its operator lacked at opset `known`."""
+    old, new = find_schema(node.op, known), find_schema(node.op, node.version)
+    if node.domain or old is None or new is None or old.since == new.since:
+        return None
+    for position, value in enumerate(node.inputs):
+        if value is not None and position >= old.max_inputs and position < len(new.inputs):
+            return f"the input `{new.inputs[position]}`"
+    for name in sorted(node.explicit):
+        if name not in old.attributes and node.attrs[name] != new.defaults.get(name) and _matters(node, name):
+            return f"the attribute `{name}`"
+    return None
+
+
+def _matters(node: Node, name: str) -> bool:
+    if name == "allowzero":
+        shape = node.input(1)
+        return shape is not None and shape.array is not None and not shape.array.all()
+    if name == "dilations":
+        return any(step != 1 for step in node.attrs[name])
+    if name == "num_outputs":
+        return len({output.shape for output in node.outputs if output}) > 1
+    return name not in _HARMLESS

@@ -1,0 +1,178 @@
+"""What each subject of a test reads from a node, and how a wrong value is put in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from capability.graph.constant import Constant
+from capability.graph.model import Dim, Node, Value
+from capability.passes.view import View
+from capability.targets.schema import Tensors, Test
+
+
+class _Undecided:
+    """Stands for something that could not be worked out."""
+
+
+class _NotThere:
+    """Stands for a size or a value that only exists at run time."""
+
+
+UNDECIDED = _Undecided()
+NOT_THERE = _NotThere()
+
+
+@cache
+def _parsed(selectors: Tensors) -> tuple[tuple[str, int | None], ...]:
+    words = (selectors,) if isinstance(selectors, str) else selectors
+    stems = [word.rstrip("0123456789") for word in words]
+    return tuple((s, int(w[len(s) :]) if s != w else None) for s, w in zip(stems, words, strict=True))
+
+
+def select(selectors: Tensors, node: Node, view: View) -> Iterator[tuple[str, Value | None]]:
+    """Each tensor with its role in a message. One that is named by position and left out comes as None."""
+    for stem, position in _parsed(selectors):
+        if position is not None:
+            role = "input" if stem == "in" else "output"
+            value = node.input(position) if stem == "in" else node.output(position)
+            yield (f"{role} {position}" if position else role), value
+            continue
+        if stem != "outputs":
+            for value in node.inputs:
+                if value and (stem in ("inputs", "all") or view.is_constant(value) == (stem == "constants")):
+                    yield (
+                        ("input" if stem == "inputs" else "constant" if stem == "constants" else "tensor"),
+                        value,
+                    )
+        if stem in ("outputs", "all", "data"):
+            for value in node.outputs:
+                if value:
+                    yield ("output" if stem == "outputs" else "tensor"), value
+
+
+def at_axes(items: Sequence[Any], axes: tuple[int, ...]) -> Sequence[Any]:
+    return [items[axis] for axis in axes if -len(items) <= axis < len(items)] if axes else items
+
+
+def _size(dim: int | Dim) -> object:
+    if isinstance(dim, int):
+        return dim
+    if dim.default is not None:
+        return dim.default
+    return UNDECIDED if dim.kind == "unknown" else NOT_THERE
+
+
+def _dims(value: Value, test: Test, view: View) -> Sequence[object]:
+    return [UNDECIDED] if value.shape is None else [_size(dim) for dim in at_axes(value.shape, test.axes)]
+
+
+def _elements(value: Value, test: Test, view: View) -> Sequence[object]:
+    sizes = _dims(value, test, view)
+    numbers = [size for size in sizes if isinstance(size, int)]
+    if len(numbers) == len(sizes):
+        return [math.prod(numbers)]
+    return [UNDECIDED if UNDECIDED in sizes else NOT_THERE]
+
+
+def _contents(value: Value, test: Test, view: View) -> Sequence[object]:
+    if not view.is_constant(value):
+        return [NOT_THERE]
+    if value.array is not None:
+        return at_axes(value.array.reshape(-1).tolist(), test.axes)
+    if value.constant and not test.axes and test.among is None and test.not_among is None:
+        ends = [
+            end.item() for part in value.constant.chunks() if part.size for end in (part.min(), part.max())
+        ]
+        return ends or [UNDECIDED]
+    return [UNDECIDED]
+
+
+def _granularity(value: Value, test: Test, view: View) -> Sequence[object]:
+    kind = value.quantization.granularity if value.quantization else "none"
+    return [UNDECIDED if kind == "unknown" else kind]
+
+
+def _bound(test: Test, found: Any) -> str:
+    """Names the bound and not the value, so that nodes of different sizes share one finding."""
+    if test.max is not None and found > test.max:
+        return f"over {test.max:g}" if isinstance(test.max, float) else f"over {test.max}"
+    if test.min is not None and found < test.min:
+        return f"under {test.min:g}" if isinstance(test.min, float) else f"under {test.min}"
+    return f"of {found}"
+
+
+def article(words: str) -> str:
+    """The words with "a" or "an", unless they end in a position such as "input 1"."""
+    if words[-1].isdigit():
+        return words
+    return f"{'an' if words[0] in 'aeio' or words.startswith('un') else 'a'} {words}"
+
+
+@dataclass(frozen=True)
+class TensorSubject:
+    rule: str
+    read: Callable[[Value, Test, View], Sequence[object]]
+    phrase: Callable[[str, Any, Test], str]
+    """From the tensor's role, the offending value and the test."""
+
+
+TENSOR_SUBJECTS = {
+    "dtype": TensorSubject(
+        "unsupported-dtype",
+        lambda value, test, view: [value.dtype or UNDECIDED],
+        lambda role, found, test: f"with {article(f'{found} {role}')}",
+    ),
+    "rank": TensorSubject(
+        "unsupported-shape",
+        lambda value, test, view: [UNDECIDED if value.shape is None else len(value.shape)],
+        lambda role, found, test: f"with {article(role)} of rank {found}",
+    ),
+    "dim": TensorSubject(
+        "unsupported-shape",
+        _dims,
+        lambda role, found, test: (
+            f"with a size {_bound(test, found)}"
+            + (f" in dimension {' or '.join(map(str, test.axes))}" if test.axes else "")
+            + f" of {article(role)}"
+        ),
+    ),
+    "elements": TensorSubject(
+        "unsupported-shape",
+        _elements,
+        lambda role, found, test: (
+            f"with {_bound(test, found).removeprefix('of ')} elements in {article(role)}"
+        ),
+    ),
+    "value": TensorSubject(
+        "unsupported-attribute",
+        _contents,
+        lambda role, found, test: f"with a value {_bound(test, found)} in {article(role)}",
+    ),
+    "quantization": TensorSubject(
+        "unsupported-quantization",
+        _granularity,
+        lambda role, found, test: (
+            f"with {article(('unquantized ' if found == 'none' else f'{found} quantized ') + role)}"
+        ),
+    ),
+}
+
+
+def as_items(value: object) -> Sequence[object]:
+    """An attribute or a measure as the elements that a test must hold for."""
+    if isinstance(value, Constant):
+        return [UNDECIDED] if value.array is None else value.array.reshape(-1).tolist()
+    return value if isinstance(value, tuple | list) else [value]
+
+
+def show(value: object) -> str:
+    if isinstance(value, Constant | tuple | list):
+        items = as_items(value)
+        return f"[{', '.join(map(show, items[:8]))}{', ...' if len(items) > 8 else ''}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)

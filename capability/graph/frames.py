@@ -1,0 +1,67 @@
+"""The traces that exporters leave of the code that made a node."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import onnx
+
+_TRACE_KEY = "pkg.torch.onnx.stack_trace"
+_SCOPES_KEY = "pkg.torch.onnx.name_scopes"
+
+_PYTHON_FRAME = re.compile(r'^ *File "(.+)", line (\d{1,9}), in (.+)$(?:\n(?! *File ") +(.*))?', re.MULTILINE)
+_TORCHSCRIPT_FRAME = re.compile(r"^(.+)\((\d{1,9})\): (\S+)$", re.MULTILINE)
+_LIBRARY = re.compile(
+    r"[\\/](site|dist)-packages[\\/]|[\\/]lib[\\/]python3\.\d+[\\/]|^<(?!ipython-input|stdin)"
+)
+
+
+class Frame(NamedTuple):
+    path: str
+    line: int
+    function: str
+    text: str | None
+
+
+@lru_cache(maxsize=4096)
+def user_frames(trace: str | None) -> tuple[Frame, ...]:
+    """The frames outside installed libraries, innermost first."""
+    if not trace:
+        return ()
+    frames = [
+        Frame(path, int(line), function, text.strip() or None)
+        for path, line, function, text in reversed(_PYTHON_FRAME.findall(trace))
+    ] or [
+        Frame(path, int(line), function, None) for path, line, function in _TORCHSCRIPT_FRAME.findall(trace)
+    ]
+    return tuple(frame for frame in frames if frame.line > 0 and not _LIBRARY.search(frame.path))
+
+
+def onnx_origin(node: onnx.NodeProto, outer: tuple[str | None, str | None]) -> tuple[str | None, str | None]:
+    """A node's module and stack trace, or else those of the node that holds it."""
+    scope = trace = None
+    for entry in node.metadata_props:
+        if entry.key == _TRACE_KEY:
+            trace = str(entry.value)
+        elif entry.key == _SCOPES_KEY:
+            # A Python list: each enclosing module's full name, and last the operation's.
+            names = re.findall(r"'([^']*)'", str(entry.value))
+            scope = names[-2] if len(names) > 1 else None
+    name = str(node.name)
+    if scope is None and name.startswith("/"):
+        scope = _module_of(name.rpartition("/")[0])
+    return scope or outer[0], trace or str(node.doc_string) or outer[1]
+
+
+@lru_cache(maxsize=1024)
+def _module_of(path: str) -> str:
+    """`/features/features.0/conv` is `features.0.conv`: a container's child repeats the container's name."""
+    parts: list[str] = []
+    for part in filter(None, path.split("/")):
+        if parts and part.startswith(f"{parts[-1]}."):
+            parts.pop()
+        parts.append(part)
+    return ".".join(parts)

@@ -1,0 +1,296 @@
+"""Works out each ONNX node's outputs from its inputs: type, shape, and contents where they are small.
+
+One pass in topological order does what alternating shape inference with constant folding would.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+
+from capability.graph import dtypes
+from capability.graph.constant import SMALL, Constant
+from capability.graph.limits import FOLDING_BUDGET
+from capability.graph.model import Binding, Dim, DimKind, Shape, Value
+from capability.graph.onnx_folding import FOLDABLE, Array, fold, fold_symbolic
+from capability.graph.onnx_schemas import Schema
+from capability.graph.onnx_shape_rules import DATA_DEPENDENT, SIZING_INPUTS, WITH_RULES, Call, output_shapes
+from capability.graph.onnx_types import ERRORS, Type, infer_types, plain_message
+from capability.graph.symbols import Size, Symbols, kinds_of, least_known
+
+_BINDINGS: tuple[Binding, ...] = ("stored", "constants", "shapes", "dynamic-shapes", "runtime")
+_RANDOM = frozenset(
+    {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
+)
+_MOST_DIMS = 64
+_LARGEST_SIZE = (1 << 63) - 1
+
+#: Operators that onnx cannot infer, whose first output is like their first input.
+_LIKE_INPUT = frozenset(
+    {"Gelu", "FastGelu", "BiasGelu", "QuickGelu", "LayerNormalization", "SimplifiedLayerNormalization"}
+    | {"SkipLayerNormalization", "SkipSimplifiedLayerNormalization", "RotaryEmbedding", "GroupNormalization"}
+    | {"QLinearSigmoid", "QLinearLeakyRelu", "QLinearSoftmax", "Scatter", "GroupNorm", "BiasSoftmax"}
+)
+
+
+class Inference:
+    """The state that one graph's inference carries from node to node."""
+
+    def __init__(self) -> None:
+        self.symbols = Symbols()
+        self.containers: dict[Value, onnx.TypeProto] = {}
+        self._symbolic: dict[Value, Array] = {}
+        self._taints: dict[Value, DimKind] = {}
+        """For a value computed from dynamic shapes: the kind of dimension that it was computed from."""
+        self._answers: dict[Hashable, tuple[list[Type], str | None]] = {}
+        self._shapes: dict[Hashable, list[Shape | None]] = {}
+        self._budget = FOLDING_BUDGET
+
+    def value(self, name: str, declared: Type, kind: DimKind) -> Value:
+        """A value that is only known by its declaration."""
+        shape = None if declared.dims is None else tuple(self._dim(dim, kind) for dim in declared.dims)
+        value = Value(name, declared.dtype, shape)
+        if declared.container is not None:
+            self.containers[value] = declared.container
+        return value
+
+    def _dim(self, dim: int | str | None, kind: DimKind) -> Size:
+        if isinstance(dim, int):
+            return dim
+        return (self.symbols.by_name.get(dim) if dim else None) or self.symbols.fresh(kind)
+
+    def outputs(
+        self,
+        node: onnx.NodeProto,
+        schema: Schema | None,
+        attrs: Mapping[str, Any],
+        inputs: Sequence[Value | None],
+        declared: Sequence[Type],
+        opsets: Mapping[str, int],
+    ) -> tuple[list[Value | None], str | None]:
+        """The node's outputs, and what is wrong with it if it is invalid."""
+        op = node.op_type if schema else ""
+        sizing = SIZING_INPUTS.get(op, (1,) if op.startswith("Reduce") else ())
+        key = self._key(node, schema, attrs, inputs, sizing)
+        if key not in self._answers:
+            self._answers[key] = self._ask_onnx(node, schema, inputs, sizing, opsets)
+        types, complaint = self._answers[key]
+
+        shapes = self._shapes.get(key)
+        if shapes is None:
+            shapes = self._complete(op, types, attrs, inputs, sizing)
+            known = all(shape is not None and set(kinds_of(shape)) <= {"input"} for shape in shapes)
+            if known:
+                self._shapes[key] = shapes
+            else:
+                shapes = [self._fill(shape, stated) for shape, stated in zip(shapes, declared, strict=True)]
+        found = [kind.dtype or stated.dtype for kind, stated in zip(types, declared, strict=True)]
+
+        binding, taint = self._binding(op, inputs)
+        contents = (
+            None if binding == "runtime" or complaint else self._contents(op, attrs, inputs, found, shapes)
+        )
+        outputs: list[Value | None] = []
+        for position, name in enumerate(node.output):
+            if not name:
+                outputs.append(None)
+                continue
+            known_contents = contents[position] if contents and position < len(contents) else None
+            value = self._output(name, found[position], shapes[position], binding, known_contents)
+            if container := types[position].container or declared[position].container:
+                self.containers[value] = container
+            if binding == "dynamic-shapes":
+                self._taints[value] = taint
+            outputs.append(value)
+        return outputs, complaint
+
+    def _key(
+        self,
+        node: onnx.NodeProto,
+        schema: Schema | None,
+        attrs: Mapping[str, Any],
+        inputs: Sequence[Value | None],
+        sizing: Sequence[int],
+    ) -> Hashable:
+        """All that the outputs' types depend on."""
+        described: list[Hashable] = []
+        for position, value in enumerate(inputs):
+            if value is None or value in self.containers:
+                described.append(value)
+            elif position in sizing:
+                contents = self._known(value)
+                described.append(value if contents is None else (value.dtype, value.shape, *contents.flat))
+            else:
+                described.append((value.dtype, value.shape))
+        plain = tuple((k, (v.dtype, v.shape) if isinstance(v, Constant) else v) for k, v in attrs.items())
+        return schema or (node.domain, node.op_type), plain, tuple(described), tuple(map(bool, node.output))
+
+    def _known(self, value: Value | None) -> Array | None:
+        if value is None:
+            return None
+        return self._symbolic.get(value) if value.constant is None else value.constant.array
+
+    def _ask_onnx(
+        self,
+        node: onnx.NodeProto,
+        schema: Schema | None,
+        inputs: Sequence[Value | None],
+        sizing: Sequence[int],
+        opsets: Mapping[str, int],
+    ) -> tuple[list[Type], str | None]:
+        types, complaint = [Type()] * len(node.output), None
+        typed = all(value.dtype for value in inputs if value)
+        if schema and typed and not schema.definition.deprecated:
+            try:
+                types = infer_types(node, schema, inputs, self.containers, sizing, opsets)
+            except ERRORS as error:
+                # onnx also complains when it merely lacks a rank, which is our ignorance and not a fault.
+                ranked = all(value.shape is not None for value in inputs if value)
+                if ranked or isinstance(error, onnx.checker.ValidationError):
+                    complaint = plain_message(error)
+        first = inputs[0] if inputs else None
+        if types and types[0].dtype is None and first and first.dtype not in dtypes.OPAQUE:
+            if node.op_type in _LIKE_INPUT and first.shape is not None:
+                dims = tuple(size if isinstance(size, int) else size.name for size in first.shape)
+                types = [Type(first.dtype, dims), *types[1:]]
+            elif schema and _keeps_type(schema):
+                types = [Type(first.dtype), *types[1:]]
+        return types, complaint
+
+    def _complete(
+        self,
+        op: str,
+        types: Sequence[Type],
+        attrs: Mapping[str, Any],
+        inputs: Sequence[Value | None],
+        sizing: Sequence[int],
+    ) -> list[Shape | None]:
+        """Adds our own rules to onnx's answer, and says of each dimension that is still open why it is."""
+        partial: list[Sequence[Size | None] | None] = [
+            None
+            if kind.dims is None
+            else [self.symbols.by_name.get(d) if isinstance(d, str) else d for d in kind.dims]
+            for kind in types
+        ]
+        if op in WITH_RULES and any(dims is None or None in dims for dims in partial):
+            known = [self._known(value) if i in sizing else None for i, value in enumerate(inputs)]
+            call = Call(
+                inputs, [None if x is None else x.reshape(-1).tolist() for x in known], attrs, self.symbols
+            )
+            for position, ours in enumerate(output_shapes(op, call)[: len(partial)]):
+                theirs = partial[position]
+                if ours is not None and theirs is not None and len(ours) == len(theirs):
+                    ours = [
+                        b if isinstance(b, int) or a is None else a for a, b in zip(ours, theirs, strict=True)
+                    ]
+                partial[position] = theirs if ours is None else ours
+        reason = self._why_open(op, inputs, sizing)
+
+        def settled(size: object) -> Size:
+            if isinstance(size, Dim) or (isinstance(size, int) and 0 <= size <= _LARGEST_SIZE):
+                return size
+            return self.symbols.fresh(reason)
+
+        return [
+            None if dims is None or len(dims) > _MOST_DIMS else tuple(map(settled, dims)) for dims in partial
+        ]
+
+    def _why_open(self, op: str, inputs: Sequence[Value | None], sizing: Sequence[int]) -> DimKind:
+        deciding = [
+            value for i, value in enumerate(inputs) if value and (i in sizing or op in DATA_DEPENDENT)
+        ]
+        if any(value.binding == "runtime" and value.shape != (0,) for value in deciding):
+            return "data"
+        kinds = [
+            self._taints[value] for value in deciding if value in self._taints and value.constant is None
+        ]
+        for value in inputs:
+            if value:
+                kinds += ["unknown"] if value.shape is None else kinds_of(value.shape)
+        return least_known(kinds)
+
+    def _fill(self, shape: Shape | None, declared: Type) -> Shape | None:
+        """The file's own word can be stale, so it counts only where we could not work a dimension out."""
+        if declared.dims is None or (shape is not None and len(shape) != len(declared.dims)):
+            return shape
+        if shape is None:
+            return tuple(self._dim(dim, "unknown") for dim in declared.dims)
+        return tuple(
+            self._dim(stated, "unknown") if isinstance(size, Dim) and size.kind == "unknown" else size
+            for size, stated in zip(shape, declared.dims, strict=True)
+        )
+
+    def _binding(self, op: str, inputs: Sequence[Value | None]) -> tuple[Binding, DimKind]:
+        given = [value for value in (inputs[:1] if op == "CastLike" else inputs) if value]
+        if not op or op in _RANDOM or not given:
+            return "runtime", "data"
+        if op in ("Shape", "Size"):
+            if given[0].binding in ("stored", "constants"):
+                return "constants", "unknown"
+            # A dimension that we could not work out may well be static to a compiler.
+            kinds = [kind for kind in kinds_of(given[0].shape or ()) if kind != "unknown"]
+            return ("dynamic-shapes" if kinds else "shapes"), least_known(kinds)
+        binding = _BINDINGS[max(1, *(_BINDINGS.index(value.binding) for value in given))]
+        if binding != "dynamic-shapes":
+            return binding, "unknown"
+        return binding, least_known(self._taints[value] for value in given if value in self._taints)
+
+    def _contents(
+        self,
+        op: str,
+        attrs: Mapping[str, Any],
+        inputs: Sequence[Value | None],
+        found: Sequence[str | None],
+        shapes: Sequence[Shape | None],
+    ) -> list[Array] | None:
+        if op in ("Shape", "Size") and inputs[0] and (source := inputs[0].shape) is not None:
+            if op == "Size":
+                return [np.array(self.symbols.product(source), object)]
+            return [np.array(source[attrs.get("start", 0) : attrs.get("end")], object)]
+        if op not in FOLDABLE or not found or found[0] not in dtypes.NUMPY:
+            return None
+        sizes = [tuple(size for size in shape or () if isinstance(size, int)) for shape in shapes]
+        if sizes != list(shapes) and op != "NonZero":
+            return None
+        cost = sum(map(math.prod, sizes))
+        if cost > min(SMALL, self._budget):
+            return None
+        used = inputs[:1] if op == "CastLike" else inputs
+        known = [self._known(value) for value in used]
+        if any(value and contents is None for value, contents in zip(used, known, strict=True)):
+            return None
+        self._budget -= cost
+        if not any(value in self._symbolic for value in used):
+            return fold(op, known, attrs, sizes)
+        if (
+            cost > _MOST_DIMS
+            or found[0] not in ("int64", "int32", "bool")
+            or (op, found[0]) == ("Cast", "bool")
+        ):
+            return None
+        return fold_symbolic(op, known, attrs, sizes, self.symbols)
+
+    def _output(
+        self, name: str, dtype: str | None, shape: Shape | None, binding: Binding, contents: Array | None
+    ) -> Value:
+        if contents is None or dtype not in dtypes.NUMPY or contents.size > SMALL:
+            return Value(name, dtype, shape, binding)
+        if contents.dtype == object and kinds_of(contents.flat):
+            value = Value(name, dtype, contents.shape, binding)
+            self._symbolic[value] = contents
+            return value
+        try:
+            with np.errstate(all="ignore"):
+                array = contents.astype(dtype, copy=False)
+        except (OverflowError, TypeError, ValueError):
+            return Value(name, dtype, shape, binding)
+        return Value(name, dtype, array.shape, binding, Constant(dtype, array.shape, array))
+
+
+def _keeps_type(schema: Schema) -> bool:
+    inputs, outputs = schema.definition.inputs, schema.definition.outputs
+    return bool(inputs and outputs and inputs[0].type_str == outputs[0].type_str)

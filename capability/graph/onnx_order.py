@@ -1,0 +1,39 @@
+"""Puts an ONNX graph's nodes in the order that they run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+import onnx
+
+from capability.errors import OpcheckError
+
+
+def _reads(node: onnx.NodeProto) -> Iterator[str]:
+    yield from node.input
+    for attribute in node.attribute:
+        if attribute.type == onnx.AttributeProto.GRAPH:
+            own = {name for inner in attribute.g.node for name in inner.output}
+            own.update(value.name for value in attribute.g.input)
+            own.update(tensor.name for tensor in attribute.g.initializer)
+            yield from (name for inner in attribute.g.node for name in _reads(inner) if name not in own)
+
+
+def running_order(nodes: Sequence[onnx.NodeProto]) -> Sequence[int]:
+    """The standard asks for sorted nodes, but runtimes sort them themselves and some tools count on it."""
+    makers: dict[str, int] = {}
+    for index, node in enumerate(nodes):
+        for name in node.output:
+            makers.setdefault(name, index)
+    makers.pop("", None)
+    if all(makers.get(name, -1) < index for index, node in enumerate(nodes) for name in _reads(node)):
+        return range(len(nodes))
+    needs = {
+        index: [makers[name] for name in _reads(node) if name in makers] for index, node in enumerate(nodes)
+    }
+    try:
+        return list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        node = nodes[error.args[1][0]]
+        raise OpcheckError(f"the graph has a cycle through the {node.op_type} node {node.name!r}") from None

@@ -1,0 +1,118 @@
+"""ONNX tensors as Constants, wherever their data is."""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+
+from capability.graph import dtypes
+from capability.graph.constant import Constant, Span
+from capability.graph.onnx_skeleton import SPAN_KEY
+from capability.graph.source import Source
+
+DTYPE_NAMES: dict[int, str] = {
+    code: {"FLOAT": "float32", "DOUBLE": "float64"}.get(name, name.lower())
+    for name, code in onnx.TensorProto.DataType.items()
+    if code
+}
+DTYPE_CODES = {name: code for code, name in DTYPE_NAMES.items()}
+
+
+def dtype_name(code: int) -> str | None:
+    return DTYPE_NAMES.get(code)
+
+
+def constant_of(array: NDArray[Any], dtype: str | None = None) -> Constant:
+    return Constant(dtype or str(array.dtype), array.shape, array)
+
+
+class TensorStore:
+    """Finds the data of one model's tensors, and notes the ones that it cannot."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._files: dict[str, tuple[Source, int] | str] = {}
+        self.unreadable: dict[str, list[str]] = {}
+        """By reason, the tensors whose external data was not read."""
+        self.malformed: list[str] = []
+
+    @property
+    def external_bytes(self) -> int:
+        return sum(found[1] for found in self._files.values() if not isinstance(found, str))
+
+    def constant(self, tensor: onnx.TensorProto, name: str) -> Constant:
+        dtype, shape = dtype_name(tensor.data_type) or "", tuple(tensor.dims)
+        if any(size < 0 for size in shape):
+            self.malformed.append(name)
+            return Constant(dtype, tuple(max(size, 0) for size in shape), None)
+        entries = {entry.key: entry.value for entry in tensor.external_data}
+        stored: Span | NDArray[Any] | None
+        try:
+            if tensor.data_location == onnx.TensorProto.EXTERNAL:
+                stored = self._external(entries, name)
+            elif SPAN_KEY in entries:
+                stored = (
+                    Span(self._source, *map(int, entries[SPAN_KEY].split(","))) if entries[SPAN_KEY] else None
+                )
+            else:
+                stored = _inline(tensor, dtype, shape)
+            if isinstance(stored, Span) and dtype in dtypes.NUMPY:
+                if min(stored.offset, stored.length - math.prod(shape) * np.dtype(dtype).itemsize) < 0:
+                    raise ValueError
+        except (ValueError, TypeError, OverflowError):
+            self.malformed.append(name)
+            stored = None
+        return Constant(dtype, shape, stored)
+
+    def _external(self, entries: dict[str, str], name: str) -> Span | None:
+        location = str(entries.get("location", ""))
+        if location not in self._files:
+            self._files[location] = self._open(location)
+        found = self._files[location]
+        if not isinstance(found, str):
+            source, size = found
+            offset = int(entries.get("offset") or 0)
+            length = int(entries.get("length") or size - offset)
+            if offset <= offset + length <= size:
+                return Span(source, offset, length)
+            found = "is too short"
+        self.unreadable.setdefault(f"{location} {found}", []).append(name)
+        return None
+
+    def _open(self, location: str) -> tuple[Source, int] | str:
+        if self._source.path is None:
+            return "cannot be found for a model in memory"
+        relative = Path(location.replace("\\", "/"))
+        folder = self._source.path.parent
+        outside = "is outside the model's folder"
+        if relative.anchor or ".." in relative.parts:
+            return outside
+        try:
+            path = (folder / relative).resolve()
+            # A download cache links both the model and its data into one store.
+            if not any(
+                path.is_relative_to(root) for root in (folder.resolve(), self._source.path.resolve().parent)
+            ):
+                return outside
+            if not path.is_file():
+                return "is missing"
+            with path.open("rb"):
+                return Source(path), path.stat().st_size
+        except (OSError, ValueError, RuntimeError):
+            return "cannot be read"
+
+
+def _inline(tensor: onnx.TensorProto, dtype: str, shape: tuple[int, ...]) -> NDArray[Any] | None:
+    if dtype not in dtypes.NUMPY | dtypes.FLOATS:
+        return None
+    if dtype != "bfloat16" and tensor.HasField("raw_data"):
+        return np.frombuffer(tensor.raw_data, np.dtype(dtype).newbyteorder("<")).reshape(shape)
+    if dtype != "bfloat16":
+        return onnx.numpy_helper.to_array(tensor)
+    bits = np.frombuffer(tensor.raw_data, "<u2") if tensor.raw_data else np.array(tensor.int32_data)
+    return (bits.astype(np.uint32) << 16).view(np.float32).reshape(shape)

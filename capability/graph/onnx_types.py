@@ -1,0 +1,98 @@
+"""Asks onnx for one node's output types, and whether the node is valid."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import onnx
+
+from capability.graph.model import Shape, Value
+from capability.graph.onnx_schemas import Schema
+from capability.graph.onnx_tensors import DTYPE_CODES, dtype_name
+
+_CONTAINERS = {"sequence_type": "sequence", "optional_type": "optional", "map_type": "map"}
+_LONGEST_SIZING_INPUT = 1024
+
+ERRORS = (
+    onnx.shape_inference.InferenceError,
+    onnx.checker.ValidationError,
+    RuntimeError,
+    ValueError,
+    LookupError,
+)
+
+
+class Type(NamedTuple):
+    dtype: str | None = None
+    dims: tuple[int | str | None, ...] | None = None
+    container: onnx.TypeProto | None = None
+    """The whole type of a sequence, optional or map."""
+
+
+def type_of(proto: onnx.TypeProto) -> Type:
+    kind = proto.WhichOneof("value")
+    if kind in _CONTAINERS:
+        return Type(_CONTAINERS[kind], None, proto)
+    if kind not in ("tensor_type", "sparse_tensor_type"):
+        return Type()
+    tensor = getattr(proto, kind)
+    if not tensor.HasField("shape"):
+        return Type(dtype_name(tensor.elem_type))
+    dims = tuple(
+        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else str(dim.dim_param) or None
+        for dim in tensor.shape.dim
+    )
+    return Type(dtype_name(tensor.elem_type), dims)
+
+
+def _proto_of(dtype: str, shape: Shape | None) -> onnx.TypeProto:
+    proto = onnx.TypeProto()
+    proto.tensor_type.elem_type = DTYPE_CODES[dtype]
+    if shape is not None:
+        proto.tensor_type.shape.SetInParent()
+        for size in shape:
+            if isinstance(size, int):
+                proto.tensor_type.shape.dim.add(dim_value=size)
+            else:
+                proto.tensor_type.shape.dim.add(dim_param=size.name)
+    return proto
+
+
+def infer_types(
+    node: onnx.NodeProto,
+    schema: Schema,
+    inputs: Sequence[Value | None],
+    containers: Mapping[Value, onnx.TypeProto],
+    sizing: Sequence[int],
+    opsets: Mapping[str, int],
+) -> list[Type]:
+    """Raises one of ERRORS for a node that breaks its operator's definition."""
+    types: dict[str, onnx.TypeProto] = {}
+    data: dict[str, onnx.TensorProto] = {}
+    for position, (name, value) in enumerate(zip(node.input, inputs, strict=True)):
+        if value is None:
+            continue
+        types[name] = containers.get(value) or _proto_of(value.dtype or "", value.shape)
+        if position in sizing and value.array is not None and value.array.size <= _LONGEST_SIZING_INPUT:
+            data[name] = onnx.numpy_helper.from_array(value.array, name)
+    imports = [onnx.OperatorSetIdProto(domain=domain, version=version) for domain, version in opsets.items()]
+    found = onnx.shape_inference.infer_node_outputs(
+        schema.definition, node, types, data, opset_imports=imports
+    )
+    if not schema.definition.has_type_and_shape_inference_function:
+        # An operator that is defined as a function is inferred through its body, which takes a whole model.
+        graph = onnx.GraphProto(
+            node=[node], input=[onnx.ValueInfoProto(name=n, type=t) for n, t in types.items()]
+        )
+        model = onnx.ModelProto(graph=graph, opset_import=imports, ir_version=onnx.IR_VERSION)
+        found = {info.name: info.type for info in onnx.shape_inference.infer_shapes(model).graph.value_info}
+    return [type_of(found[name]) if name in found else Type() for name in node.output]
+
+
+def plain_message(error: Exception) -> str:
+    text = re.sub(
+        r"\[\w+Error\]|==> Context:.*|Node\(.*?\) with schema\(.*?\)", "", str(error), flags=re.DOTALL
+    )
+    return " ".join(text.split()).rstrip(".")[:200]

@@ -1,0 +1,165 @@
+"""Puts judgements into the words and fields of a Report."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
+
+from capability.checks.judgement import Cause, Effect, Judgement
+from capability.graph.frames import user_frames
+from capability.graph.model import Graph, Node, Value
+from capability.passes import Views
+from capability.report.locations import Locate
+from capability.report.model import (
+    Finding,
+    FixOffer,
+    Location,
+    ModelInfo,
+    NodeCounts,
+    NodeRef,
+    Severity,
+    TargetResult,
+    TensorInfo,
+)
+from capability.targets.wording import listing
+
+Offers = Callable[[Cause, Judgement], Iterable[FixOffer]]
+
+_SEVERITIES: dict[Effect, Severity] = {
+    "fails": "error",
+    "fallback": "warning",
+    "at-risk": "warning",
+    "unknown": "info",
+    "note": "info",
+}
+#: For one subject, and for several.
+_CONSEQUENCES: dict[Effect, tuple[str, str]] = {
+    "fails": ("does not compile on {}", "do not compile on {}"),
+    "fallback": ("falls back to the CPU on {}", "fall back to the CPU on {}"),
+    "at-risk": ("may give wrong numbers on {}", "may give wrong numbers on {}"),
+    "unknown": ("may or may not run on {}", "may or may not run on {}"),
+    "note": ("runs on {}, with a caveat", "run on {}, with a caveat"),
+}
+
+
+def model_info(graph: Graph) -> ModelInfo:
+    def tensor(value: Value) -> TensorInfo:
+        shape = (
+            None if value.shape is None else tuple(d if isinstance(d, int) else d.name for d in value.shape)
+        )
+        return TensorInfo(name=value.name, dtype=value.dtype, shape=shape)
+
+    return ModelInfo(
+        opset=graph.opsets.get(""),
+        ir_version=graph.ir_version,
+        producer=graph.producer,
+        size=graph.source.size + graph.external_bytes,
+        nodes=len(graph.nodes),
+        inputs=tuple(map(tensor, graph.inputs)),
+        outputs=tuple(map(tensor, graph.outputs)),
+    )
+
+
+def target_result(judgement: Judgement, findings: Sequence[Finding]) -> TargetResult:
+    counts = Counter[str](judgement.placements.values())
+    counts["native"] = len(judgement.view.graph.nodes) - len(judgement.placements)
+    causes = [
+        finding.cause for finding in findings if finding.severity != "info" or finding.rule == "no-data"
+    ]
+    if judgement.causes and judgement.causes[0].rule == "invalid-model":
+        causes.insert(0, "an invalid model")
+    pieces = sum(placement == "native" for placement, _ in judgement.partitions)
+    return TargetResult(
+        target=judgement.target.id,
+        verdict=judgement.verdict,
+        at_risk=judgement.at_risk,
+        evidence=judgement.evidence,
+        nodes=NodeCounts(**counts),
+        partitions=pieces if judgement.verdict == "fallback" else None,
+        cause=causes[0] if causes else None,
+    )
+
+
+class FindingWriter:
+    """Writes the findings of one graph. Each node is located once for all targets."""
+
+    def __init__(self, views: Views, locate: Locate, offers: Offers) -> None:
+        self._views = views
+        self._locate = locate
+        self._offers = offers
+        self._refs: dict[Node, NodeRef] = {}
+        self._locations: dict[str | None, Location | None] = {None: None}
+
+    def _ref(self, node: Node) -> NodeRef:
+        if node not in self._refs:
+            if node.trace not in self._locations:
+                places = map(self._locate, user_frames(node.trace))
+                self._locations[node.trace] = next(filter(None, places), None)
+            self._refs[node] = NodeRef(
+                op=node.op,
+                name=node.name,
+                index=node.index,
+                subgraph=node.subgraph,
+                scope=node.scope,
+                location=self._locations[node.trace],
+            )
+        return self._refs[node]
+
+    def of_file(self) -> list[Finding]:
+        findings = []
+        for problem in self._views.graph.problems:
+            nodes = tuple(map(self._ref, problem.nodes))
+            findings.append(
+                Finding(
+                    rule=problem.rule,
+                    severity="error" if problem.rule == "invalid-model" else "warning",
+                    message=problem.message,
+                    cause=problem.message,
+                    location=nodes[0].location if nodes else None,
+                    nodes=nodes,
+                )
+            )
+        return findings
+
+    def of_target(self, judgement: Judgement) -> list[Finding]:
+        """A limit that holds for several operators is still one cause, and so one finding."""
+        groups: dict[Hashable, list[Cause]] = {}
+        for cause in judgement.causes:
+            if cause.rule != "invalid-model":
+                shared = cause.detail or cause.rule == "no-data" or cause.effect == "note"
+                key = (cause.rule, cause.effect, cause.detail, cause.why, cause.advice, cause.evidence)
+                groups.setdefault((key, cause.op is None, None if shared else cause.op), []).append(cause)
+        return [self._finding(causes, judgement) for causes in groups.values()]
+
+    def _finding(self, causes: list[Cause], judgement: Judgement) -> Finding:
+        first = causes[0]
+        in_order = (
+            first.nodes if len(causes) == 1 else self._views.in_order(n for c in causes for n in c.nodes)
+        )
+        nodes = tuple(map(self._ref, in_order))
+        ops = list(dict.fromkeys(cause.op for cause in causes if cause.op))
+        named = listing(ops if len(ops) <= 3 else [*ops[:2], f"{len(ops) - 2} other operators"])
+        subject = f"{named} {first.detail}".strip()
+        count = f" ({len(nodes)} node{'s' * (len(nodes) > 1)})" if nodes else ""
+        consequence = _CONSEQUENCES[first.effect][len(ops) > 1].format(judgement.target.id)
+        if first.effect == "fails" and not ops:
+            consequence = consequence.replace("compile", "load")
+        offers = [offer for cause in causes for offer in self._offers(cause, judgement)]
+        if first.advice:
+            offers.append(FixOffer(id="advice", kind="manual", title=first.advice))
+        unique: dict[Hashable, FixOffer] = {}
+        for offer in offers:
+            unique.setdefault(offer.title if offer.kind == "manual" else offer.id, offer)
+        return Finding(
+            rule=first.rule,
+            severity=_SEVERITIES[first.effect],
+            target=judgement.target.id,
+            message=f"{subject}{count} {consequence}",
+            cause=f"no data for {subject}" if first.rule == "no-data" else subject,
+            why=first.why,
+            at_risk=first.effect == "at-risk",
+            location=nodes[0].location if nodes else None,
+            nodes=nodes,
+            evidence=first.evidence,
+            fixes=tuple(sorted(unique.values(), key=lambda offer: offer.kind == "manual")),
+        )

@@ -1,0 +1,134 @@
+"""A report for the terminal."""
+
+from __future__ import annotations
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text
+
+from capability.report import words
+from capability.report.escaping import command_line, printable
+from capability.report.model import SEVERITIES, Finding, Report
+
+_SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
+VERDICT_STYLES = {"runs": "green", "fallback": "yellow", "fails": "red", "unknown": "blue"}
+_MOST_PLACES = 6
+
+
+def _text(*parts: str | tuple[str, str]) -> Text:
+    return Text.assemble(*(printable(p) if isinstance(p, str) else (printable(p[0]), p[1]) for p in parts))
+
+
+def terminal() -> Console:
+    """Standard output. Only a terminal's lines are cut to fit."""
+    console = Console(highlight=False, markup=False, emoji=False, force_jupyter=False)
+    if not console.is_terminal:
+        console.width = 1000
+    return console
+
+
+def columns(rows: Sequence[Sequence[tuple[str, str]]], right: Sequence[int] = ()) -> Iterator[Text]:
+    """Aligns rows of (text, style) cells."""
+    widths = [max(cell_len(printable(text)) for text, _ in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        line = Text()
+        for index, ((text, style), width) in enumerate(zip(row, widths, strict=True)):
+            gap = " " * (width - cell_len(printable(text)))
+            line += _text(gap, (text, style), "  ") if index in right else _text((text, style), gap, "  ")
+        line.rstrip()
+        yield line
+
+
+def _table(report: Report, marks: bool) -> Iterator[Text]:
+    rows = [[(heading, "dim") for heading in ("target", "verdict", "on device", "evidence", "main cause")]]
+    for result in words.ranked(report):
+        risky = result.at_risk and result.verdict == "runs"
+        mark = f"{'!' if risky else words.MARKS[result.verdict]} " if marks else ""
+        rows.append(
+            [
+                (result.target, ""),
+                (mark + words.verdict(result), "yellow" if risky else VERDICT_STYLES[result.verdict]),
+                (words.native_share(result), ""),
+                (result.evidence, "" if result.evidence == "measured" else "dim"),
+                (words.main_cause(result), ""),
+            ]
+        )
+    return columns(rows, right=(2,))
+
+
+def finding_lines(report: Report, finding: Finding) -> Iterator[Text]:
+    yield _text(
+        (f"{finding.severity}[{finding.rule}]", _SEVERITY_STYLES[finding.severity]),
+        " ",
+        (finding.message, "bold"),
+    )
+    places = words.places(finding)
+    for place, source in places[:_MOST_PLACES]:
+        yield _text("  ", (place, "cyan"), f"   {source}" if source else "")
+    if len(places) > _MOST_PLACES:
+        yield _text((f"  and {words.counted(len(places) - _MOST_PLACES, 'more place')}", "dim"))
+    notes = [("why", finding.why)] if finding.why else []
+    for position, offer in enumerate(finding.fixes):
+        command = words.fix_command(report, finding, offer)
+        notes.append(
+            (
+                "or" if position else "fix",
+                f"{command}      ({offer.kind}: {offer.title})" if command else offer.title,
+            )
+        )
+    if finding.evidence:
+        notes.append(("evidence", words.evidence(finding.evidence)))
+    for label, note in notes:
+        yield _text((f"  {label:<10}", "dim"), note)
+
+
+def _print_report(report: Report, console: Console) -> None:
+    console.print(
+        _text((words.title(report), "bold"), "  ", (words.model_facts(report), "dim")), soft_wrap=True
+    )
+    if report.model and report.model.inputs:
+        inputs = ", ".join(map(words.tensor, report.model.inputs[:8])) + ", ..." * (
+            len(report.model.inputs) > 8
+        )
+        console.print(_text((f"inputs  {inputs}", "dim")), no_wrap=True, overflow="ellipsis")
+    if report.targets:
+        for line in _table(report, marks=console.encoding.startswith("utf")):
+            console.print(line, no_wrap=True, overflow="ellipsis")
+    for finding in words.detailed(report):
+        console.print()
+        console.print(Text("\n").join(finding_lines(report, finding)), soft_wrap=True)
+    if report.survey and (troubled := next((r for r in reversed(words.ranked(report)) if r.cause), None)):
+        command = command_line(["opcheck", "check", report.path or "MODEL", "-t", troubled.target])
+        console.print(_text(("For lines and fixes, choose a target: ", "dim"), command), soft_wrap=True)
+
+
+def print_reports(reports: Sequence[Report], console: Console) -> None:
+    """Leaves out the files that could not be read: their errors belong on standard error."""
+    readable = [report for report in reports if not report.error]
+    printed = [report for report in readable if report.targets or report.findings]
+    for position, report in enumerate(printed):
+        if position:
+            console.print()
+        _print_report(report, console)
+    if readable and (len(reports) > 1 or not printed):
+        counts = Counter(
+            finding.severity
+            for report in readable
+            for finding in report.findings
+            if not (report.survey and finding.target)
+        )
+        found = [words.counted(counts[s], "note" if s == "info" else s) for s in SEVERITIES if counts[s]]
+        outcome = ", ".join(found) or ("no findings" if not printed else "no errors")
+        console.print("\n" * bool(printed) + f"Checked {words.counted(len(readable), 'file')}: {outcome}.")
+
+
+def render_plain(report: Report) -> str:
+    if report.error:
+        return printable(report.error)
+    buffer = io.StringIO()
+    print_reports([report], Console(file=buffer, width=1000, color_system=None, force_jupyter=False))
+    return buffer.getvalue().rstrip()

@@ -1,0 +1,97 @@
+"""The mistakes in a target file that its schema cannot show."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from capability.checks.measures import all_measures
+from capability.checks.rules import MODEL_RULES
+from capability.graph import dtypes
+from capability.passes import all_passes
+from capability.targets.schema import FORMATS, Limit, Operator, Section, TargetFile, Test
+from capability.targets.target import Target
+from capability.tomlfile import did_you_mean
+
+MATCHED_SUBJECTS = ("dtype", "rank", "dim", "elements", "value", "quantization", "attr", "measure")
+PLAIN_SUBJECTS = ("constant", "static", "present", "absent", "predicate", "any")
+_QUANTIZATIONS = ("none", "per-tensor", "per-channel", "blockwise")
+
+
+def subjects_of(test: Test) -> list[str]:
+    return [name for name in MATCHED_SUBJECTS + PLAIN_SUBJECTS if getattr(test, name)]
+
+
+def mistakes(file: TargetFile, target: Target) -> Iterator[str]:
+    """Each as `field: what was expected`."""
+    if not target.formats and not file.abstract:
+        yield f"expected a section for one of {', '.join(FORMATS)}, or `extends`"
+    for name in FORMATS:
+        if (section := getattr(file, name)) is not None:
+            yield from (f"{name}.{mistake}" for mistake in _in_section(section, target))
+
+
+def _in_section(section: Section, target: Target) -> Iterator[str]:
+    yield from _in_evidence(section.evidence, target)
+    if section.opset:
+        yield from (f"opset.{mistake}" for mistake in _in_evidence(section.opset.evidence, target))
+    for name in section.passes or ():
+        if name not in all_passes():
+            yield f"passes: no pass is called `{name}`{did_you_mean(name, all_passes())}"
+    if section.lowering and section.lowering not in target.formats and not target.abstract:
+        yield f"lowering: this target has no `{section.lowering}` section"
+    yield from _in_limits("model-limits", section.model_limits, target)
+    yield from _in_limits("limits", section.limits, target)
+    entries: list[tuple[str, Operator]] = [(f"groups[{i}]", group) for i, group in enumerate(section.groups)]
+    entries += [(f"ops.{name}", entry) for name, entry in section.ops.items()]
+    for where, entry in entries:
+        found = [
+            *_in_evidence(entry.evidence, target),
+            *_in_dtypes("dtypes", entry.dtypes or ()),
+            *_in_limits("limits", entry.limits, target),
+        ]
+        yield from (f"{where}.{mistake}" for mistake in found)
+
+
+def _in_evidence(key: str | None, target: Target) -> Iterator[str]:
+    if key is not None and key not in target.sources and not target.abstract:
+        yield f"evidence: `{key}` is not a key of [sources]{did_you_mean(key, target.sources)}"
+
+
+def _in_dtypes(where: str, names: tuple[object, ...]) -> Iterator[str]:
+    for name in names:
+        if name not in dtypes.ALL:
+            yield f"{where}: `{name}` is not an element type{did_you_mean(str(name), dtypes.ALL)}"
+
+
+def _in_limits(where: str, limits: tuple[Limit, ...], target: Target) -> Iterator[str]:
+    for position, limit in enumerate(limits):
+        found = [*_in_evidence(limit.evidence, target), *_in_test(limit)]
+        for name in ("when", "unless"):
+            for i, test in enumerate(getattr(limit, name)):
+                found += (f"{name}[{i}]: {mistake}" for mistake in _in_test(test))
+        if limit.rule and limit.rule not in MODEL_RULES:
+            found.append(f"rule: no rule is called `{limit.rule}`{did_you_mean(limit.rule, MODEL_RULES)}")
+        yield from (f"{where}[{position}]: {mistake}" for mistake in found)
+
+
+def _in_test(test: Test) -> Iterator[str]:
+    subjects = subjects_of(test)
+    matched = any(bound is not None for bound in (test.among, test.not_among, test.min, test.max))
+    if len(subjects) > 1:
+        yield f"expected one subject, not {' and '.join(subjects)}"
+    elif not subjects and (matched or not isinstance(test, Limit)):
+        yield f"expected a subject: one of {', '.join(MATCHED_SUBJECTS + PLAIN_SUBJECTS)}"
+    elif subjects and matched != (subjects[0] in MATCHED_SUBJECTS):
+        yield f"`{subjects[0]}` {'takes no' if matched else 'needs'} `in`, `not-in`, `min` or `max`"
+    listed = (*(test.among or ()), *(test.not_among or ()))
+    if test.dtype:
+        yield from _in_dtypes("dtype", listed)
+    if test.quantization and not set(listed) <= set(_QUANTIZATIONS):
+        yield f"quantization: expected some of {', '.join(_QUANTIZATIONS)}"
+    for field, name in (("measure", test.measure), ("predicate", test.predicate)):
+        if name:
+            known = [key for key, m in all_measures().items() if m.is_predicate == (field == "predicate")]
+            if name not in known:
+                yield f"no {field} is called `{name}`{did_you_mean(name, known)}"
+    for option in test.any:
+        yield from _in_test(option)

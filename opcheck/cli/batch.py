@@ -1,0 +1,109 @@
+"""Checks many files: finds them in folders, and spreads the models over all cores."""
+
+from __future__ import annotations
+
+import glob
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from capability.errors import OpcheckError
+from capability.graph.sniff import MODEL_SUFFIXES, sniff
+from capability.graph.source import Source
+from capability.report.model import Report
+
+_CODE_SUFFIXES = frozenset({".py", ".ipynb"})
+
+#: Other things go by these endings too, so in a folder such a file counts only if it is a model.
+_SHARED_SUFFIXES = frozenset({".xml", ".pb", ".pbtxt", ".prototxt", ".lite"})
+_SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages"})
+
+#: Starting a worker costs about as much as checking this many small models, or this many scripts.
+_FEWEST_MODELS, _FEWEST_FILES = 4, 200
+
+
+def check_all(paths: Sequence[str], targets: Sequence[str] | None) -> list[Report]:
+    files = list(dict.fromkeys(file for path in paths for file in _expand(path)))
+    if not files:
+        raise OpcheckError(f"no model, script or notebook in {', '.join(paths)}")
+    reports = _reports(files, targets)
+    if len(files) > 1 and sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import track
+
+        return list(
+            track(reports, "Checking", total=len(files), console=Console(stderr=True), transient=True)
+        )
+    return list(reports)
+
+
+def _expand(argument: str) -> Iterator[Path]:
+    # Windows' shells leave wildcards to the program.
+    matches = [] if os.path.lexists(argument) else sorted(glob.glob(argument))  # noqa: PTH207
+    for path in map(Path, matches or [argument]):
+        if os.path.isdir(path):  # noqa: PTH112 - never raises
+            yield from _walk(path)
+        else:
+            yield path
+
+
+def _walk(root: Path) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if not _is_skipped(Path(folder, name)))
+        for name in sorted(names):
+            path = Path(folder, name)
+            suffix = path.suffix.lower()
+            wanted = suffix in MODEL_SUFFIXES or suffix in _CODE_SUFFIXES
+            if wanted and not name.startswith(".") and (suffix not in _SHARED_SUFFIXES or _is_model(path)):
+                yield path
+
+
+def _is_skipped(folder: Path) -> bool:
+    is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+    return folder.name.startswith(".") or folder.name in _SKIPPED_FOLDERS or is_environment
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        return path.is_file() and bool(sniff(Source(path), trust_suffix=False))
+    except (OpcheckError, OSError):
+        return False
+
+
+def _check(path: Path, targets: Sequence[str] | None) -> Report:
+    from lsp_server.lint.files import check_path
+
+    try:
+        return check_path(path, targets=targets)
+    except OpcheckError:
+        raise
+    except Exception as error:
+        # A fault of ours on one file must not cost the reports on the others.
+        return Report(
+            path=str(path), kind=None, error=f"{path}: internal error ({type(error).__name__}: {error})"
+        )
+
+
+def _reports(files: list[Path], targets: Sequence[str] | None) -> Iterator[Report]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    models = sum(file.suffix.lower() not in _CODE_SUFFIXES for file in files)
+    if cores == 1 or (models < _FEWEST_MODELS and len(files) < _FEWEST_FILES):
+        yield from (_check(file, targets) for file in files)
+        return
+
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Forking is unsafe once the progress bar has started its thread. Windows waits on at most 61 workers.
+    pool = ProcessPoolExecutor(
+        min(cores, len(files), 61),
+        mp_context=get_context("spawn"),
+        initializer=signal.signal,
+        initargs=(signal.SIGINT, signal.SIG_IGN),
+    )
+    try:
+        yield from pool.map(_check, files, [targets] * len(files))
+    finally:
+        pool.shutdown(cancel_futures=True)

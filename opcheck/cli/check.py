@@ -1,0 +1,65 @@
+"""`opcheck check`."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+
+from capability.report.escaping import printable
+from capability.report.model import SEVERITIES, Report, exit_status
+from opcheck import __version__
+from opcheck.cli.options import add_target_option
+
+_FORMATS = ("text", "json", "sarif", "markdown", "html", "github")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="a model, a .py, an .ipynb or a folder")
+    add_target_option(parser)
+    parser.add_argument("--format", choices=_FORMATS, default="text", type=str.lower)
+    parser.add_argument(
+        "--fail-on",
+        choices=SEVERITIES,
+        default="error",
+        type=str.lower,
+        help="exit with 1 for a finding of this severity or worse (default: error)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    from opcheck.cli.batch import check_all
+
+    reports = check_all(args.paths, args.targets)
+    if args.format == "text":
+        from capability.report.text import print_reports, terminal
+
+        print_reports(reports, terminal())
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.write(_render(args.format, reports))
+    sys.stdout.flush()
+    for report in reports:
+        if report.error:
+            print(f"opcheck: {printable(report.error)}", file=sys.stderr)
+    return exit_status(reports, args.fail_on)
+
+
+def _render(name: str, reports: Sequence[Report]) -> str:
+    from capability.report.github import render_github
+    from capability.report.html import render_page
+    from capability.report.json import render_json
+    from capability.report.markdown import render_markdown
+    from capability.report.sarif import render_sarif
+
+    if name == "sarif":
+        return render_sarif(reports, __version__)
+    renderers = {
+        "json": render_json,
+        "markdown": render_markdown,
+        "html": render_page,
+        "github": render_github,
+    }
+    return renderers[name](reports)

@@ -1,0 +1,58 @@
+"""`opcheck targets`."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+
+from capability.errors import OpcheckError
+from capability.report.text import columns, terminal
+from capability.settings import load_settings
+from capability.targets.catalog import Catalog
+from capability.targets.target import Target
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "query", nargs="?", metavar="QUERY", help="a name, alias or glob, or part of a title or vendor"
+    )
+
+
+def _search(catalog: Catalog, query: str) -> list[Target]:
+    found = [
+        target
+        for target in catalog.all()
+        if any(
+            query.lower() in text.lower()
+            for text in (target.id, target.title, target.vendor, *target.aliases)
+        )
+    ]
+    try:
+        return sorted({*found, *catalog.resolve([query])}, key=catalog.all().index)
+    except OpcheckError:
+        if not found:
+            raise
+        return found
+
+
+def run(args: argparse.Namespace) -> int:
+    catalog = load_settings(Path.cwd()).catalog
+    targets = _search(catalog, args.query) if args.query else catalog.all()
+    newest = catalog.newest()
+    rows = [[(heading, "dim") for heading in ("target", "evidence", "reads", "aliases", "device")]]
+    for target in targets:
+        kinds = dict.fromkeys(map(target.usual_evidence, target.formats))
+        aliases = catalog.aliases_of(target.name) if target in newest else []
+        rows.append(
+            [
+                (target.id, "bold" if target in newest else ""),
+                (", ".join(kinds), "green" if "measured" in kinds else ""),
+                (", ".join(target.formats), ""),
+                (", ".join(aliases), ""),
+                (target.title, ""),
+            ]
+        )
+    console = terminal()
+    for line in columns(rows):
+        console.print(line, no_wrap=True, overflow="ellipsis")
+    return 0
