@@ -41,7 +41,7 @@ def _stays(node: Node, computed: set[Value | None]) -> bool:
 
 @graph_pass("ort-simplify")
 def simplify(view: View) -> View:
-    """Drops nodes that do nothing, joins runs of reshapes or transposes, and folds batch norms into weights."""
+    """Drops nodes that do nothing, joins runs of reshapes or transposes, and folds batch norms."""
     return _fold_batch_norms(_join_runs(_drop_no_ops(view)))
 
 

@@ -1,4 +1,4 @@
-"""The groups of nodes that ONNX Runtime's QNN provider takes together, though it refuses one of them alone."""
+"""Nodes that ONNX Runtime's QNN provider takes as a group, though it refuses one of them alone."""
 
 from __future__ import annotations
 

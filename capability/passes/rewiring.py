@@ -21,17 +21,19 @@ def stand_in(nodes: Iterable[Node], **changes: object) -> Node:
 def rewrite(
     view: View, replaced: Mapping[Node, Node | None], aliases: Mapping[Value, Value] | None = None
 ) -> View:
-    """Replaces nodes, or drops those mapped to None. Whatever read an alias reads what it stands for."""
+    """Replaces nodes, or drops those mapped to None. Each key of `aliases` gives way to its value."""
     if not replaced:
         return view
     aliases = aliases or {}
+
+    def renamed(values: tuple[Value | None, ...]) -> tuple[Value | None, ...]:
+        return tuple(value and aliases.get(value, value) for value in values)
+
     nodes = []
     for old in view.nodes:
         node = replaced.get(old, old)
-        if node and any(value in aliases for value in node.inputs):
-            node = stand_in(
-                [node], inputs=tuple(value and aliases.get(value, value) for value in node.inputs)
-            )
+        if node and any(value in aliases for value in node.inputs + node.outputs):
+            node = stand_in([node], inputs=renamed(node.inputs), outputs=renamed(node.outputs))
         if node:
             nodes.append(node)
     return replace(view, nodes=tuple(nodes), outputs=tuple(aliases.get(v, v) for v in view.outputs))

@@ -1,4 +1,4 @@
-"""Where in the graph a node stands, and whose operator it is."""
+"""Where in the graph a node stands, what it is given there, and whose operator it is."""
 
 from __future__ import annotations
 
@@ -15,6 +15,20 @@ def reads_model_input(node: Node, view: View) -> bool:
 @predicate("writes-model-output", "away from the model's outputs", rule="unsupported-structure")
 def writes_model_output(node: Node, view: View) -> bool:
     return any(value in view.outputs for value in node.outputs)
+
+
+@measure("edge-dtypes", "with {} as the model's input or output", rule="unsupported-dtype")
+def edge_dtypes(node: Node, view: View) -> tuple[str, ...]:
+    edge = [value for value in node.inputs if value in view.graph.inputs]
+    edge += [value for value in node.outputs if value in view.outputs]
+    return tuple(sorted({value.dtype for value in edge if value and value.dtype}))
+
+
+@measure("input-dtypes", "with inputs of type {}", rule="unsupported-dtype", local=True)
+def input_dtypes(node: Node, view: View) -> str | None:
+    """For a kernel that exists only for some combinations, such as "int64, int64, float32"."""
+    names = [value.dtype for value in node.inputs if value]
+    return ", ".join(filter(None, names)) if all(names) else None
 
 
 @predicate("has-neighbours", "on its own", rule="unsupported-structure")
