@@ -10,6 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from capability.errors import OpcheckError
+from capability.fixes.interface import Refusal
+from capability.fixes.samples import seeded_inputs
+from capability.graph import dtypes
+from capability.graph.model import Dim, Graph, Node
+from capability.graph.reader import read_graph
+
 Array = NDArray[Any]
 
 # Shares of the largest magnitude in the reference output.
@@ -18,6 +25,8 @@ LOW_PRECISION_TOLERANCE = 4e-2
 QUANTIZATION_STEPS = 2
 # Rounding flips a comparison or a maximum now and then; a wrong kernel spoils far more than this.
 OUTLIER_SHARE = 0.02
+#: For the first axis, and for the others.
+DYNAMIC_SIZES = (1, 64)
 RANDOM_OPS = ("Random", "Bernoulli", "Multinomial", "RANDOM_", "MULTINOMIAL")
 
 
@@ -32,13 +41,26 @@ class Trial:
     random: bool = False
 
 
-def plan_trial(model: Path, kind: str, given: Mapping[str, Array] | None = None) -> Trial:
-    planner = {"onnx": _onnx_trial, "tflite": _tflite_trial}.get(kind)
+def plan_trial(model: Path, given: Mapping[str, Array] | None = None) -> Trial:
+    given = {name: np.asarray(array) for name, array in (given or {}).items()}
     try:
-        return planner(model, given or {}) if planner else Trial(None)
-    except Exception:
+        graph = read_graph(model)
+        made = seeded_inputs(graph, _sizes(graph), given, sizes=DYNAMIC_SIZES)
+    except (OpcheckError, Refusal, MemoryError, ValueError):
         # A broken file, or an input that cannot be made up: the toolchain still gets its say.
         return Trial(None)
+    inputs = {
+        v.name: given[v.name] if v.name in given else _exact_in_fp16(made[v.name]) for v in graph.inputs
+    }
+    if len(inputs) < len(graph.inputs) or any(value.dtype not in dtypes.NUMPY for value in graph.inputs):
+        return Trial(None)
+    values = [value for node in graph.nodes for value in (*node.inputs, *node.outputs) if value]
+    return Trial(
+        inputs,
+        quantized=any(value.quantization for value in values) or any(map(_quantizes, graph.nodes)),
+        half_precision=any(value.dtype in ("float16", "bfloat16") for value in values),
+        random=any(map(_has_many_right_answers, graph.nodes)),
+    )
 
 
 def differ(actual: Sequence[Array], expected: Sequence[Array], trial: Trial) -> bool | None:
@@ -78,71 +100,20 @@ def _close(actual: Array, expected: Array, trial: Trial) -> bool:
         return bool(np.mean(~(np.abs(got - wanted) <= tolerance)) <= OUTLIER_SHARE)
 
 
-def _values(rng: np.random.Generator, dtype: Any, shape: Sequence[int], quantized: bool = False) -> Array:
-    dtype = np.dtype(dtype)
-    if dtype.kind in "fc":
-        # Exact in fp16, so that rounding the input is not taken for a wrong result.
-        return np.asarray(rng.standard_normal(shape)).astype(np.float16).astype(dtype)
-    if dtype.kind == "b":
-        return np.asarray(rng.random(shape) < 0.5)
-    if dtype.kind not in "iu":
-        raise TypeError(dtype)
-    low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if quantized else (1, 3)
-    return np.asarray(rng.integers(low, high, shape), dtype)
+def _sizes(graph: Graph) -> dict[str, int]:
+    """TFLite's dynamic dimensions stay as the file has them, since not every runtime can resize one."""
+    dims = (dim for value in graph.inputs for dim in value.shape or () if isinstance(dim, Dim))
+    return {dim.name: dim.default for dim in dims if dim.default is not None}
 
 
-def _onnx_trial(path: Path, given: Mapping[str, Array]) -> Trial:
-    import onnx
-
-    graph = onnx.load(path, format="protobuf", load_external_data=False).graph
-    rng = np.random.default_rng(0)
-    constants = {tensor.name for tensor in graph.initializer}
-    inputs = {}
-    for value in graph.input:
-        if value.name in given:
-            inputs[value.name] = np.asarray(given[value.name])
-        elif value.name not in constants:
-            tensor = value.type.tensor_type
-            shape = [
-                d.dim_value if d.HasField("dim_value") else 8 if i else 1
-                for i, d in enumerate(tensor.shape.dim)
-            ]
-            inputs[value.name] = _values(rng, onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type), shape)
-    types = {value.type.tensor_type.elem_type for value in (*graph.input, *graph.output)}
-    types |= {tensor.data_type for tensor in graph.initializer}
-    return Trial(
-        inputs
-        if all(array.dtype.kind in "biufc" and array.dtype.isbuiltin == 1 for array in inputs.values())
-        else None,
-        quantized=any("uantize" in node.op_type or node.op_type.startswith("QLinear") for node in graph.node),
-        half_precision=bool(types & {onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16}),
-        random=any(node.op_type.startswith(RANDOM_OPS) for node in graph.node),
-    )
+def _exact_in_fp16(array: Array) -> Array:
+    """So that a device's rounding of the input is not taken for a wrong result."""
+    return array.astype(np.float16).astype(array.dtype) if array.dtype.kind == "f" else array
 
 
-def _tflite_trial(path: Path, given: Mapping[str, Array]) -> Trial:
-    import tflite
+def _quantizes(node: Node) -> bool:
+    return "uantize" in node.op or node.op.startswith("QLinear")
 
-    model = tflite.Model.GetRootAs(path.read_bytes(), 0)
-    graph = model.Subgraphs(0)
-    tensors = [graph.Tensors(i) for i in range(graph.TensorsLength())]
-    type_names = {code: name.lower() for name, code in vars(tflite.TensorType).items() if name.isupper()}
-    quantized = [bool(t.Quantization() and t.Quantization().ScaleLength()) for t in tensors]
-    rng = np.random.default_rng(0)
-    inputs = {}
-    for index in map(graph.Inputs, range(graph.InputsLength())):
-        tensor = tensors[index]
-        name = (tensor.Name() or b"").decode(errors="replace")
-        shape = [tensor.Shape(axis) for axis in range(tensor.ShapeLength())]
-        key = name if name not in inputs else f"{name}:{index}"
-        dtype = type_names[tensor.Type()]
-        inputs[key] = (
-            np.asarray(given[name]) if name in given else _values(rng, dtype, shape, quantized[index])
-        )
-    codes = [model.OperatorCodes(i).BuiltinCode() for i in range(model.OperatorCodesLength())]
-    return Trial(
-        inputs if all(array.dtype.kind in "biufc" for array in inputs.values()) else None,
-        quantized=any(quantized),
-        half_precision=any(tensor.Type() == tflite.TensorType.FLOAT16 for tensor in tensors),
-        random=any(tflite.BUILTIN_OPCODE2NAME.get(code, "").startswith(RANDOM_OPS) for code in codes),
-    )
+
+def _has_many_right_answers(node: Node) -> bool:
+    return node.op.startswith(RANDOM_OPS) or (node.op == "TopK" and node.attrs.get("sorted") == 0)

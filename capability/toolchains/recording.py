@@ -13,7 +13,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from capability.errors import OpcheckError
+from capability.graph.reader import read_graph
 from capability.toolchains.catalog import Toolchain
+from capability.toolchains.probes.inputs import probe_inputs
 from capability.toolchains.probes.probe import Probe
 from capability.toolchains.records import FOLDER, Entry, Record, digest, read_record, write_record
 from capability.toolchains.runner import TIMEOUT, Answer, Session
@@ -105,7 +107,7 @@ def _ask(session: Session, built: Built, timeout: float) -> Answer:
     with tempfile.TemporaryDirectory(prefix="opcheck-") as scratch:
         path = Path(scratch) / f"probe.{session.toolchain.formats[0]}"
         path.write_bytes(built.model)
-        inputs = built.probe.inputs() if built.probe.inputs else None
+        inputs = probe_inputs(built.probe, read_graph(built.model)) if session.toolchain.executes else None
         answer = session.ask(path, timeout=timeout, compare=True, inputs=inputs)
     # Serial numbers in generated names depend on the models that came before.
     return replace(answer, message=re.sub(r"(?<=[A-Za-z])_\d{2,}\b", "_N", answer.message), log="")

@@ -82,10 +82,9 @@ class Session:
         model = Path(model).absolute()
         if not model.is_file():
             raise OpcheckError(f"{model}: no such file")
-        kind = "openvino" if model.suffix == ".xml" else self.toolchain.formats[0]
         # The TFLite interpreters are invoked in any case.
-        needs_inputs = self.toolchain.executes and (compare or kind == "tflite")
-        trial = plan_trial(model, kind, inputs) if needs_inputs else Trial(None)
+        needs_inputs = self.toolchain.executes and (compare or "tflite" in self.toolchain.formats)
+        trial = plan_trial(model, inputs) if needs_inputs else Trial(None)
         execute = compare and trial.inputs is not None
         outcome = self._request(model, trial, execute, timeout)
         answer = self._answer(outcome, model, timeout)

@@ -36,14 +36,13 @@ def test_outputs_differ_only_beyond_what_their_precision_explains(actual, expect
 
 def test_inputs_are_seeded_and_given_ones_win(tmp_path):
     model = write_onnx(tmp_path / "m.onnx", RELU)
-    first, second = (plan_trial(model, "onnx").inputs["x"] for _ in range(2))
+    first, second = (plan_trial(model).inputs["x"] for _ in range(2))
     assert first.shape == (1, 3, 8, 8)
     assert first.std() > 0
     np.testing.assert_array_equal(first, second)
-    assert not plan_trial(model, "onnx", {"x": np.zeros_like(first)}).inputs["x"].any()
+    assert not plan_trial(model, {"x": np.zeros_like(first)}).inputs["x"].any()
 
 
-@pytest.mark.parametrize("kind", ["onnx", "tflite"])
-def test_a_broken_file_has_no_inputs(tmp_path, kind):
+def test_a_broken_file_has_no_inputs(tmp_path):
     (tmp_path / "m").write_bytes(b"\xff" * 64)
-    assert plan_trial(tmp_path / "m", kind).inputs is None
+    assert plan_trial(tmp_path / "m").inputs is None

@@ -1,0 +1,1 @@
+"""Recognises a toolchain's error log, and explains it."""
