@@ -118,18 +118,19 @@ class Model:
         *,
         precision: str | None = None,
         positive: bool = False,
+        scale: float = 0.05,
         zero_point: int | None = None,
     ) -> Tensor:
         """An activation that is an input of the model, or with `source="constant"` is stored in it."""
         if source == "constant" and (precision or self.precision) == "fp16-weights":
             return self._from_fp16(shape)
         tensor = self.result(
-            shape, precision, scale=0.05, zero_point=-3 if zero_point is None else zero_point
+            shape, precision, scale=scale, zero_point=-3 if zero_point is None else zero_point
         )
         values = self._wave(shape)
         values = np.abs(values) + 0.5 if positive else values
         if tensor.scale:
-            values = np.round(values * 2 / tensor.scale[0]) + tensor.zero_point
+            values = np.round(values * 2 / tensor.scale[0] * (scale / 0.05)) + tensor.zero_point
         elif tensor.dtype == "bool":
             values = values > 0
         elif "int" in tensor.dtype:

@@ -17,7 +17,7 @@ from capability.toolchains.probes.tflite_probes.cases import (
 )
 
 Pair = int | tuple[int, int]
-ACTIVATIONS = ["RELU", "RELU6", "RELU_N1_TO_1", "TANH"]
+ACTIVATIONS = ["RELU", "RELU6", "RELU_N1_TO_1"]
 BATCHES = [(2, 6, 8, 4), (-1, 6, 8, 4), (1, -1, -1, 4)]
 
 
@@ -53,6 +53,7 @@ def conv(
     multiplier: int = 1,
     bias: str = "constant",
     weights: str = "default",
+    scale: float = 0.4,
 ) -> None:
     x = m.input(shape)
     window, steps, gaps = _pair(kernel), _pair(stride), _pair(dilation)
@@ -68,7 +69,7 @@ def conv(
     m.op(
         op,
         [x, w, *m.bias(x, w, channels, bias)],
-        m.result((shape[0], *_slid(shape[1:3], window, steps, padding, gaps), channels), scale=0.4),
+        m.result((shape[0], *_slid(shape[1:3], window, steps, padding, gaps), channels), scale=scale),
         padding=padding,
         stride_h=steps[0],
         stride_w=steps[1],
@@ -241,6 +242,7 @@ def _convolutions() -> Iterator[Probe]:
             {"kernel": 1, "shape": (1, 1, 66000, 1)},
             on=INT8,
             weights=["per-tensor", "int4"],
+            scale=[1e-7, 1e9],
         )
         yield from cases(op, conv, on=["dynamic-range"], weights=["per-tensor"], kernel=[1], dilation=[2])
         yield from cases(op, conv, on=["int16"], bias=["int32"], dilation=[2])
@@ -268,6 +270,8 @@ def _convolutions() -> Iterator[Probe]:
         size=["runtime"],
         extra=[-1],
     )
+    odd = ({"shape": (1, 5, 5, 4), "kernel": kernel} for kernel in (2, 3, 4, 5))
+    yield from cases("TRANSPOSE_CONV", transpose_conv, (), *odd, on=FLOAT)
     yield from cases("TRANSPOSE_CONV", transpose_conv, on=["int16", "dynamic-range"], bias=["constant"])
     yield from cases("CONV_3D", conv_3d, ["float32", "fp16-weights"], on=FLOAT, stride=[2], dilation=[2])
     yield from cases("CONV_3D_TRANSPOSE", conv_3d, FLOAT, on=FLOAT, stride=[2])
@@ -281,7 +285,7 @@ def _products() -> Iterator[Probe]:
         *({"shape": s, "keep_dims": True} for s in [(1, 4, 16), (2, 4, 16), (1, 3, 4, 16), (1, 2, 3, 2, 16)]),
         {"weights": "runtime", "bias": "absent"},
         {"weights": "runtime", "bias": "absent", "input": "constant"},
-        shape=[(4, 16), (-1, 16), (1, 4, 16), (2, 3, 4, 16), (1, 2, 3, 2, 16), (16,)],
+        shape=[(4, 16), (-1, 16), (-1, 4, 16), (1, 4, 16), (2, 3, 4, 16), (1, 2, 3, 2, 16), (16,)],
         activation=ACTIVATIONS,
         bias=["runtime", "absent", "omitted"],
         weights=["runtime"],
@@ -298,6 +302,9 @@ def _products() -> Iterator[Probe]:
         units=[1],
     )
     yield from cases("FULLY_CONNECTED", dense, on=["int16"], bias=["int32"])
+    yield from cases("FULLY_CONNECTED", dense, on=INT8, shape=[(1, 1, 1, 16), (1, 1, 16)])
+    long = ({"shape": (1, size), "units": 1} for size in (120_000, 140_000))
+    yield from cases("FULLY_CONNECTED", dense, (), *long, on=["int8", "int16"])
     yield from cases(
         "BATCH_MATMUL",
         matmul,
@@ -317,6 +324,21 @@ def _products() -> Iterator[Probe]:
         adj_y=[True],
         left=["constant"],
         right=["constant"],
+    )
+    yield from cases(
+        "BATCH_MATMUL",
+        matmul,
+        (),
+        {"a": (1, 4, 8), "b": (8, 6)},
+        {"a": (4, 8), "b": (1, 8, 6)},
+        {"a": (1, 2, 4, 8), "b": (2, 8, 6)},
+        {"a": (1, 2, 4, 8), "b": (1, 1, 8, 6)},
+        {"a": (1, 1, 4, 8), "b": (1, 2, 8, 6)},
+        {"b": (1, 8, 6), "right": "constant"},
+        {"a": (3, 2, 4, 8), "right": "constant"},
+        {"a": (1, 2, 4, 8), "b": (8, 6), "right": "constant"},
+        {"a": (4, 8), "left": "constant"},
+        on=FLOAT,
     )
     yield from cases("BATCH_MATMUL", matmul, on=INT8, zero_point=[0])
     yield from cases(

@@ -46,6 +46,19 @@ def unary(
     m.op(op, [x], out, **DEFAULT_OPTIONS.get(op, {}) | options)
 
 
+def softmax(m: Model, op: str, classes: int = 8, step: float = 0.05, to: str = "int8") -> None:
+    """`step` is the scale of its input: an untrained model's logits are all but equal."""
+    x = m.operand((1, classes), scale=step)
+    out = m.ranged(x.shape, 0, 1) if to == "int8" else m.tensor(x.shape, to, 2.0**-16, -32768)
+    m.op(op, [x], out, beta=1.0)
+
+
+def rescaled(m: Model, op: str, step: float) -> None:
+    """An activation on an input of scale `step`, which it keeps unless its range is fixed."""
+    x = m.operand(SHAPE, scale=step)
+    m.op(op, [x], m.ranged(SHAPE, *OUTPUT_RANGES[op]) if op in OUTPUT_RANGES else m.like(x))
+
+
 def binary(
     m: Model,
     op: str,
@@ -120,6 +133,10 @@ def _unary() -> Iterator[Probe]:
     yield from cases(
         "SOFTMAX", unary, on=INT8, shape=[(1, 300, 300, 2), (1, 70000, 2), (70000, 2), (1, 5000)]
     )
+    flat = ({"classes": classes, "step": 1e-4} for classes in (400, 1000))
+    yield from cases("SOFTMAX", softmax, (), *flat, on=INT8, classes=[1000], step=[4e-9], to=["int16"])
+    for op in ("LOGISTIC", "TANH", "RELU6", "HARD_SWISH"):
+        yield from cases(op, rescaled, on=INT8, step=[4e-9, 0.05, 2.0])
     for op in ("LOG_SOFTMAX", "L2_NORMALIZATION"):
         yield from cases(op, unary, ("float32", "int8", "uint8"), shape=[(3, 8), (1, 2, 3, 4, 4)])
 
@@ -141,7 +158,7 @@ def _binary() -> Iterator[Probe]:
             right=["same"],
         )
         yield from cases(op, binary, (), {"b": (4,), "right": "constant"}, on=["fp16-weights", "int32"])
-        yield from cases(op, binary, on=INT8, scale=[1e-6, 400.0])
+        yield from cases(op, binary, on=INT8, scale=[1e-4 if op != "MUL" else 5e-6, 400.0])
     for op in ("ADD", "MUL"):
         yield from cases(
             op,
@@ -155,7 +172,7 @@ def _binary() -> Iterator[Probe]:
             {"left": "constant", "right": "constant"},
             a=[(), (8,), (2, 6, 8, 4), six, (-1, 6, 8, 4), (1, -1, -1, 4)],
             b=[(), (1, 6, 8, 1)],
-            activation=["RELU6", "TANH"],
+            activation=["RELU6"],
         )
     for op in ("DIV", "MAXIMUM", "MINIMUM", "SQUARED_DIFFERENCE", "POW", "FLOOR_DIV", "FLOOR_MOD"):
         yield from cases(
@@ -169,7 +186,12 @@ def _binary() -> Iterator[Probe]:
         )
     for op in ("DIV", "POW", "MAXIMUM", "SQUARED_DIFFERENCE", "GREATER"):
         yield from cases(op, binary, (), {"b": (), "right": "constant"}, on=["fp16-weights"])
+    for op in ("ADD", "MUL"):
+        yield from cases(op, binary, ["complex64"], {"b": (), "right": "constant"}, on=["int32"])
     yield from cases("ADD", binary, ["plain-int8", "plain-uint8", "plain-int16"])
+    for op in ("SUB", "DIV", "MAXIMUM", "SQUARED_DIFFERENCE", "GREATER"):
+        yield from cases(op, binary, (), {"a": (), "b": (3, 8)}, on=FLOAT, b=[(), (1,)])
+    yield from cases("MUL", binary, (), {"a": (3, 8), "b": (8,)}, {"a": (8,), "b": ()}, b=[(4,)])
     yield from cases("DIV", binary, on=FLOAT, activation=["RELU"], left=["constant"], right=["same"])
     for op in ("MAXIMUM", "MINIMUM"):
         yield from cases(op, binary, on=INT8, scale=[0.2])
@@ -215,6 +237,7 @@ def _conversions() -> Iterator[Probe]:
     quantized = ["int8", "uint8", "int16"]
     yield from cases("QUANTIZE", convert, on=["float32", *quantized], to=quantized)
     yield from cases("QUANTIZE", convert, (), {"to": "int8", "shape": RANKS[-2]}, {"to": "int8", "shape": ()})
+    yield from cases("CAST", convert, ["complex64", "float64"])
     yield from cases("QUANTIZE", convert, (), {"to": "int8", "scale": 1e-4}, on=INT8)
     yield from cases("DEQUANTIZE", convert, [*quantized, "float16"], on=INT8, shape=[(), RANKS[-2]])
 

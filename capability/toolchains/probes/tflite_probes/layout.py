@@ -156,6 +156,8 @@ def _reshapes() -> Iterator[Probe]:
         reshape,
         EVERY,
         {"shape": (-1, 6, 8, 4), "to": (-1, 192)},
+        {"shape": (-1, 6, 8, 4), "to": (-1, 4)},
+        {"shape": (1, -1, -1, 4), "to": (1, -1, 4)},
         {"shape": FIVE, "to": (1, 96)},
         {"shape": (1, 1), "to": ()},
         {"shape": (), "to": (1, 1)},
@@ -163,8 +165,10 @@ def _reshapes() -> Iterator[Probe]:
         size=["runtime", "option"],
         input=["constant"],
     )
-    yield from cases("RESHAPE", reshape, ["plain-uint8"])
-    yield from cases("TRANSPOSE", transpose, ["plain-uint8"])
+    yield from cases("RESHAPE", reshape, ["plain-uint8", "complex64"])
+    yield from cases("TRANSPOSE", transpose, ["plain-uint8", "complex64"])
+    for op, recipe in (("SQUEEZE", squeeze), ("EXPAND_DIMS", expand_dims), ("CONCATENATION", concat)):
+        yield from cases(op, recipe, ["complex64"])
     yield from cases("PAD", pad, ["plain-uint8"])
     yield from cases("SQUEEZE", squeeze, EVERY, shape=[FIVE, (1, -1, 4)])
     yield from cases("EXPAND_DIMS", expand_dims, EVERY, shape=[SHAPE, (-1, 3, 8)], axis=["runtime"])
@@ -259,6 +263,8 @@ def _pads() -> Iterator[Probe]:
             axes=[[3]],
             paddings=["runtime", "int64"],
         )
+        yield from cases(op, pad, (), *({"shape": (1, 6, 8), "axes": [axis]} for axis in (1, 2)), on=FLOAT)
+    yield from cases("PAD", pad, (), {"shape": (2, 6, 8), "axes": [1]}, {"shape": (2, 6, 8), "axes": [0]})
     yield from cases("PADV2", pad, value=["runtime"])
     yield from cases("MIRROR_PAD", pad, mode=["SYMMETRIC"])
     yield from cases(

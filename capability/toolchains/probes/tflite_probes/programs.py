@@ -3,14 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from flatbuffers import flexbuffers
 
 from capability.toolchains.probes.probe import Probe
-from capability.toolchains.probes.tflite_probes import convolution, elementwise, layout
+from capability.toolchains.probes.tflite_probes import convolution, elementwise, indexing, layout
 from capability.toolchains.probes.tflite_probes.builder import Model, Tensor
-from capability.toolchains.probes.tflite_probes.cases import FLOAT, INT8, SHAPE, USUAL, cases
+from capability.toolchains.probes.tflite_probes.cases import FLOAT, INT8, SHAPE, USUAL, Recipe, cases
+
+
+_RECIPES: dict[str, Recipe] = {
+    "CONV_2D": convolution.conv,
+    "FULLY_CONNECTED": convolution.dense,
+    "BATCH_MATMUL": convolution.matmul,
+    "ADD": elementwise.binary,
+    "GREATER": elementwise.binary,
+    "DEQUANTIZE": elementwise.convert,
+    "CAST": partial(elementwise.convert, to="int32"),
+    "EMBEDDING_LOOKUP": indexing.embedding,
+    "BROADCAST_TO": partial(layout.tile, shape=(1, 1, 8, 4)),
+}
+NEWEST_VERSIONS = {
+    "FULLY_CONNECTED": 17,
+    "BATCH_MATMUL": 5,
+    "GREATER": 3,
+    "DEQUANTIZE": 10,
+    "CAST": 10,
+    "EMBEDDING_LOOKUP": 6,
+    "BROADCAST_TO": 5,
+}
+"""Where LiteRT 2.4 goes beyond the last published source."""
 
 
 def _double(m: Model, x: Tensor, op: str = "ADD") -> Tensor:
@@ -83,9 +107,8 @@ def detection(m: Model, op: str) -> None:
 
 
 def versioned(m: Model, op: str, version: int, used: bool = True) -> None:
-    recipes = {"CONV_2D": convolution.conv, "FULLY_CONNECTED": convolution.dense, "ADD": elementwise.binary}
     if used:
-        recipes[op](m, op)  # type: ignore[operator]
+        _RECIPES[op](m, op)
     else:
         layout.reshape(m, "RESHAPE")
     m.versions[op] = version
@@ -99,15 +122,20 @@ def float_edges(m: Model, op: str, inside: str = "ADD") -> None:
 
 def float_island(m: Model, op: str, island: str) -> None:
     """An operator that the converter could not quantize, between quantized ones."""
-    x = m.op("DEQUANTIZE", [_double(m, m.input(SHAPE))], m.tensor(SHAPE, island))
+    x = m.op("DEQUANTIZE", [_double(m, m.operand(SHAPE, positive=True))], m.tensor(SHAPE, island))
     y = m.op(op, [x], m.like(x), **elementwise.DEFAULT_OPTIONS.get(op, {}))
     _double(m, m.op("QUANTIZE", [y], m.result(SHAPE)))
 
 
 def dequantized_weights(m: Model, op: str, weights: str = "default", user: str = "FULLY_CONNECTED") -> None:
     """Weight-only quantization: int8 in the file, float in the computation."""
-    w = m.op("DEQUANTIZE", [m.weights((8, 16), weights)], m.tensor((8, 16), "float32"))
-    m.op(user, [m.input((8, 16)), w], m.result((8, 8) if user == "FULLY_CONNECTED" else (8, 16)))
+    shape = (4, 3, 3, 4) if user == "CONV_2D" else (8, 16)
+    w = m.op("DEQUANTIZE", [m.weights(shape, weights)], m.tensor(shape, "float32"))
+    if user == "CONV_2D":
+        x = m.input(SHAPE)
+        m.op(user, [x, w, *m.bias(x, w, 4)], m.like(x), padding="SAME", stride_h=1, stride_w=1)
+    else:
+        m.op(user, [m.input(shape), w], m.result((8, 8) if user == "FULLY_CONNECTED" else shape))
 
 
 def flatten(m: Model, op: str, batch: int = -1) -> None:
@@ -144,6 +172,37 @@ def sized(m: Model, op: str, sizes: str) -> None:
             y = m.op(op, [x, m.parameter([0] * 4), given, m.parameter([1] * 4)], m.like(x))
         case _:
             y = m.op(op, [x, given], m.like(x, (-1, 8, 4, 4) if op == "TILE" else (-1, *rest)))
+    _double(m, y)
+
+
+def averaged(m: Model, op: str, use: str) -> None:
+    """A dynamic size that is used as a number, and not as the size of anything."""
+    x = m.input((1, -1, 4))
+    shape = m.op(op, [x], m.tensor((3,), "int32"), out_type="INT32")
+    bounds = [m.parameter([value]) for value in (1, 2, 1)]
+    length = m.op("STRIDED_SLICE", [shape, *bounds], m.tensor((1,), "int32"))
+    m.op(use, [x, m.op("CAST", [length], m.tensor((1,), "float32"))], m.like(x))
+
+
+def magnified(m: Model, op: str, by: float) -> None:
+    x = m.op(op, [m.input(SHAPE), m.constant(np.float32(by))], m.result(SHAPE))
+    m.op(op, [m.op("ADD", [x, m.input(SHAPE)], m.like(x)), m.constant(np.float32(1 / by))], m.like(x))
+
+
+def growing(m: Model, op: str, state: str) -> None:
+    """A loop that writes each step's output into a tensor, as a recurrent layer's sequence is collected."""
+    condition, step = m.subgraph(), m.subgraph()
+    count, _ = condition.parameter(0, "runtime"), condition.input((3, 4))
+    condition.op("LESS", [count, condition.parameter(3)], condition.tensor((), "bool"))
+    count, x = step.parameter(0, "runtime"), step.input((3, 4))
+    step.op("ADD", [count, step.parameter(1)], step.like(count))
+    size = step.op("PACK", [count, step.parameter(4)], step.tensor((2,), "int32"), values_count=2)
+    rest = step.op("MUL", [size, step.parameter([1, 0])], step.like(size))
+    head = step.op("SLICE", [x, step.parameter([0, 0]), size], step.like(x, (-1, 4)))
+    tail = step.op("SLICE", [x, rest, step.parameter([-1, -1])], step.like(x, (-1, 4)))
+    step.op("CONCATENATION", [tail, head], step.like(x), axis=0)
+    count, x = m.parameter(0), m.input((3, 4))
+    _, y = m.op(op, [count, x], [m.like(count), m.like(x)], cond_subgraph_index=1, body_subgraph_index=2)
     _double(m, y)
 
 
@@ -199,6 +258,10 @@ def probes() -> Iterator[Probe]:
     yield from cases("TFLite_Detection_PostProcess", detection, ("float32", "uint8", "int8"))
     for op in ("CONV_2D", "FULLY_CONNECTED", "ADD"):
         yield from cases(op, versioned, version=[30])
+    for op, newest in NEWEST_VERSIONS.items():
+        yield from cases(
+            op, versioned, on=INT8 if op == "DEQUANTIZE" else FLOAT, version=[newest, newest + 1]
+        )
     yield from cases("ADD", versioned, (), {"version": 30, "used": False})
     yield from cases("QUANTIZE", float_edges, on=["int8", "int16"], inside=["ADD"])
     for op in ("EXP", "LOG", "GELU", "ELU", "SIN", "NEG", "SQRT", "RSQRT", "TANH", "LOGISTIC", "LEAKY_RELU"):
@@ -208,7 +271,7 @@ def probes() -> Iterator[Probe]:
         dequantized_weights,
         on=["dynamic-range"],
         weights=["default", "per-tensor"],
-        user=["ADD"],
+        user=["ADD", "CONV_2D"],
     )
     yield from cases("SHAPE", flatten, batch=[-1, 1])
     yield from cases("SPACE_TO_BATCH_ND", atrous, inside=["CONV_2D", "DEPTHWISE_CONV_2D"])
@@ -217,4 +280,7 @@ def probes() -> Iterator[Probe]:
     for op in "SELECT SELECT_V2 CAST LOGICAL_AND LOGICAL_OR LOGICAL_NOT RESHAPE TRANSPOSE TILE".split():
         yield from cases(op, masked, on=[*USUAL, "int32"], mask=["GREATER"])
     yield from cases("SELECT_V2", masked, on=INT8, mask=[*elementwise.COMPARISONS[:4], "GREATER_EQUAL"])
+    yield from cases("SHAPE", averaged, on=FLOAT, use=["DIV"])
+    yield from cases("MUL", magnified, on=FLOAT, by=[1e6])
+    yield from cases("WHILE", growing, on=FLOAT, state=["sliced"])
     yield from cases("ADD", then, after=["L2_NORMALIZATION", "WHERE"])
