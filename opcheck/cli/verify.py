@@ -41,12 +41,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = load_settings(args.model)
-    if not args.targets and not settings.targets:
-        raise OpcheckError("name the target to ask with -t")
     report = check_model(args.model, targets=args.targets, settings=settings)
+    if report.survey:
+        raise OpcheckError("name the target to ask with -t")
     status = 0
     for number, predicted in enumerate(report.targets):
-        print(f"{'' if number == 0 else chr(10)}{printable(str(args.model))} on {predicted.target}")
+        if number:
+            print()
+        print(f"{printable(str(args.model))} on {predicted.target}")
         _show_prediction(report, predicted)
         try:
             answer = _ask(args, _toolchain(predicted.target, report.kind or ""))
@@ -98,7 +100,7 @@ def _ask(args: argparse.Namespace, toolchain: Toolchain) -> Answer:
 def _show_prediction(report: Report, predicted: TargetResult) -> None:
     _row("opcheck", f"{predicted.verdict}{', at risk' if predicted.at_risk else ''} ({predicted.evidence})")
     causes = [
-        finding.cause or finding.message
+        ": ".join(filter(None, (finding.cause or finding.message, finding.why)))
         for finding in report.findings
         if finding.target in (predicted.target, None)
         and (finding.severity != "info" or finding.rule == "no-data")

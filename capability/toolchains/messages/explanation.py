@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,13 +13,15 @@ from capability.errors import OpcheckError
 from capability.report.model import Finding, NodeRef, Report
 from capability.settings import Settings, load_settings
 from capability.targets.target import Target
+from capability.targets.wording import listing
 from capability.toolchains.messages.recognition import Sighting, candidates, recognise
 
 if TYPE_CHECKING:
     from capability.graph.model import Graph, Node
 
 MAX_LOG_BYTES = 16 << 20
-MISSPELLING = 0.9
+#: Shorter names that differ in one letter are often different operators.
+SHORTEST_MISTYPED = 10
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,6 @@ def explain_log(log: str, model: Any = None, *, settings: Settings | None = None
     """`model` is anything that the engine reads."""
     settings = settings or load_settings(Path(model) if isinstance(model, str | Path) else Path.cwd())
     sightings = recognise(log)
-    if not sightings:
-        return Explanation()
     possible = _possible_targets(sightings, log, settings)
     if model is None:
         return Explanation(tuple(_without_model(each, possible[each]) for each in sightings))
@@ -84,7 +83,9 @@ def explain_log(log: str, model: Any = None, *, settings: Settings | None = None
     from capability.engine import analyse
 
     names = list(dict.fromkeys(target.id for targets in possible.values() for target in targets))
-    analysis = analyse(model, targets=names, settings=settings)
+    analysis = analyse(model, targets=names or None, settings=settings)
+    if not sightings:
+        return Explanation()
     report = analysis.report
     diagnoses = tuple(_with_model(each, possible[each], analysis.graph, report) for each in sightings)
     explained = {id(finding) for diagnosis in diagnoses for finding in diagnosis.findings}
@@ -117,11 +118,17 @@ def _operator(sighting: Sighting, target: Target) -> tuple[str | None, tuple[str
     op = re.sub(r"\.(?=\w+$)", "::", sighting.op)
     names = {name for support in target.formats.values() for name in support.ops}
     names |= {name for s in target.formats.values() for entry in s.ops.values() for name in entry.lowers_to}
-    # One wrong letter, as in a message that was typed again.
-    alike = [name for name in difflib.get_close_matches(op, names, 1, MISSPELLING) if len(name) == len(op)]
+    alike = sorted(name for name in names if _is_mistyped(op, name))
     if op in names or not alike:
         return op, ()
     return alike[0], (f"there is no {op}; it is taken for {alike[0]}",)
+
+
+def _is_mistyped(typed: str, name: str) -> bool:
+    if not len(typed) == len(name) >= SHORTEST_MISTYPED:
+        return False
+    differences = [a + b for a, b in zip(typed, name, strict=True) if a != b]
+    return len(differences) == 1 and differences[0].isalpha()
 
 
 def _sources(op: str, target: Target) -> Iterator[tuple[str, str]]:
@@ -168,7 +175,7 @@ def _without_model(sighting: Sighting, targets: Sequence[Target]) -> Diagnosis:
     }
     if not 0 < len(exported) <= 3:
         return diagnosis
-    note = f"in an ONNX model, {diagnosis.op} comes from {' or '.join(sorted(exported))}"
+    note = f"in an ONNX model, {diagnosis.op} comes from {listing(sorted(exported), 'or')}"
     return replace(diagnosis, notes=(*diagnosis.notes, note))
 
 
