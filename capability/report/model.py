@@ -68,6 +68,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     cause: str = ""
     """The message without the target and the consequence, for a table's cell."""
     at_risk: bool = False
+    artifact: str | None = None
+    """In a script's or a notebook's report: the model file that it was found in."""
 
 
 class NodeCounts(Struct, frozen=True, kw_only=True):

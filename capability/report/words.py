@@ -61,8 +61,10 @@ def verdict(result: TargetResult) -> str:
 
 
 def native_share(result: TargetResult) -> str:
-    """Never rounds up to all of the nodes, or down to none."""
+    """Never rounds up to all of the nodes or down to none, and has no figure where the whole file is refused."""
     native, total = result.nodes.native, result.nodes.total
+    if result.verdict == "fails" and not result.nodes.unsupported:
+        return "-"
     if native in (0, total):
         return "100%" if native == total else "0%"
     return f"{min(max(round(100 * native / total), 1), 99)}%"
@@ -96,9 +98,9 @@ def evidence(fact: Evidence) -> str:
 
 def fix_command(report: Report, finding: Finding, offer: FixOffer) -> str | None:
     """None for advice, and where there is no file to name."""
-    if offer.kind == "manual" or report.model is None:
+    if offer.kind == "manual" or not (report.model or finding.artifact):
         return None
-    path = report.path or "MODEL"
+    path = finding.artifact or report.path or "MODEL"
     target = ["-t", finding.target] if finding.target else []
     return command_line(
         ["opcheck", "fix", f"./{path}" if path.startswith("-") else path, *target, *offer.arguments]

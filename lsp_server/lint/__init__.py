@@ -1,0 +1,1 @@
+"""Rules on export code, and any path -> Report. Nothing here imports pygls."""

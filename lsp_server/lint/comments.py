@@ -1,0 +1,77 @@
+"""`# opcheck: targets=...` and `# opcheck: ignore[...]`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from lsp_server.lint.parsing import parse
+from lsp_server.lint.problems import Edit, Problem, Remedy
+from lsp_server.lint.script import Place, Script, Span
+
+_COMMENT = re.compile(r"#\s*opcheck\s*:\s*([^#]*)", re.I)
+_TARGETS = re.compile(r"targets?\s*=\s*(.*)", re.I)
+_IGNORE = re.compile(r"ignore\s*(?:\[([^\]]*)\]|$)", re.I)
+_WORD = re.compile(r"""[^,\s"'\[\]]+""")
+
+
+@dataclass(frozen=True)
+class Comments:
+    targets: list[Place]
+    """Each name."""
+    ignores: dict[int, list[Place]]
+    """By the line that they apply to: each rule's name. With no names, every rule."""
+    malformed: list[Place]
+
+
+@lru_cache(maxsize=64)
+def read_comments(script: Script) -> Comments:
+    found = Comments([], {}, [])
+    for line, column in parse(script).comments:
+        text = script.line(line)
+        comment = _COMMENT.search(text, column)
+        if comment is None:
+            continue
+        start, end = comment.start(1), comment.start(1) + len(comment[1].rstrip())
+        directive = _TARGETS.match(text, start, end) or _IGNORE.match(text, start, end)
+        if directive is None:
+            found.malformed.append(Place(script, Span(line, comment.start(), line, end)))
+            continue
+        words = _WORD.finditer(text, *directive.span(1)) if directive[1] else ()
+        names = [Place(script, Span(line, word.start(), line, word.end())) for word in words]
+        if directive.re is _TARGETS:
+            found.targets.extend(names)
+            continue
+        if not text[:column].strip():
+            while script.line(line).lstrip().startswith("#"):
+                line += 1
+        found.ignores.setdefault(line, []).extend(names)
+    return found
+
+
+def is_ignored(rule: str, place: Place) -> bool:
+    """By a comment on any of the place's lines, or alone on the line before."""
+    ignores = read_comments(place.script).ignores
+    if not ignores:
+        return False
+    span = place.span
+    lists = (names for line, names in ignores.items() if span.line <= line <= span.end_line)
+    return any(not names or rule in (name.text.lower() for name in names) for names in lists)
+
+
+def ignoring(problem: Problem, place: Place) -> Remedy | None:
+    """The comment that silences a problem at one of its places."""
+    script, line = place.script, place.span.line
+    title = f"ignore {problem.rule} here"
+    if names := read_comments(script).ignores.get(line):
+        end = names[-1].span
+        return Remedy(title, (Edit(place.to(end._replace(column=end.end_column)), f", {problem.rule}"),))
+    text = script.line(line)
+    comment = f"# opcheck: ignore[{problem.rule}]"
+    if text.rstrip().endswith("\\") or text.lstrip().startswith(("!", "%")) or re.search(r"\"\"\"|'''", text):
+        if script.line(line - 1).rstrip().endswith("\\"):
+            return None
+        indent = text[: len(text) - len(text.lstrip())]
+        return Remedy(title, (Edit(place.to(Span(line, 0, line, 0)), f"{indent}{comment}\n"),))
+    return Remedy(title, (Edit(place.to(Span(line, len(text.rstrip()), line, len(text))), f"  {comment}"),))

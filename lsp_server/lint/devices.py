@@ -1,0 +1,83 @@
+"""Asks the engine what a target would make of a model that has not been exported yet.
+
+Where a target file's table does not answer directly, a graph of one node stands in for the model, and the
+causes that appear only with the feature in question are the answer.
+"""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal
+
+from capability.targets.schema import Operator
+from capability.targets.target import Target
+
+if TYPE_CHECKING:
+    from capability.checks.judgement import Cause
+
+Format = Literal["onnx", "tflite"]
+
+
+def operator_refusal(target: Target, model_format: Format, op: str) -> Operator | None:
+    """Its status is `fails` or `fallback`."""
+    entry = target.lookup(model_format, op)
+    status = target.formats[model_format].on_unsupported if entry.status == "unsupported" else entry.status
+    if status == "fails" or status == "fallback":
+        return Operator(status=status, why=entry.why, advice=entry.advice, evidence=entry.evidence)
+    return None
+
+
+def consequence(effect: str, target: Target) -> str:
+    return f"falls back to the CPU on {target.id}" if effect == "fallback" else f"does not run on {target.id}"
+
+
+@lru_cache(maxsize=256)
+def dynamic_input_refusal(target: Target, model_format: Format) -> Cause | None:
+    """Only if it does not hang on the operator: both a unary and a binary one must be refused."""
+    refusals = []
+    for op in ("Relu", "Add") if model_format == "onnx" else ("RELU", "ADD"):
+        causes = [
+            cause
+            for dtype in (("float32", "int8") if model_format == "tflite" else ("float32",))
+            for cause in _causes(target, model_format, op, dtype, dynamic=True)
+        ]
+        refusals.append(next((cause for cause in causes if cause.rule == "dynamic-shape"), None))
+    return refusals[0] if all(refusals) else None
+
+
+@lru_cache(maxsize=256)
+def float_refusal(target: Target) -> Cause | None:
+    """Whether TFLite operators that it takes in int8 are refused in float32."""
+    refusals = []
+    for op in ("RELU", "ADD"):
+        quantized = {cause.rule for cause in _causes(target, "tflite", op, "int8")}
+        causes = (cause for cause in _causes(target, "tflite", op, "float32") if cause.rule not in quantized)
+        refusals.append(next(causes, None))
+    return refusals[0] if all(refusals) else None
+
+
+def _causes(
+    target: Target, model_format: Format, op: str, dtype: str, *, dynamic: bool = False
+) -> list[Cause]:
+    from capability.checks.judge import judge
+    from capability.graph.model import Dim, Graph, Node, Quantization, Value
+    from capability.graph.source import Source
+
+    batch = Dim("batch", "input", 1 if model_format == "tflite" else None) if dynamic else 1
+    quantization = Quantization((0.1,), (0,)) if dtype == "int8" else None
+    first, second, result = (
+        Value(name, dtype, (batch, 8, 8, 8), quantization=quantization) for name in "aby"
+    )
+    inputs = (first, second) if op.lower() == "add" else (first,)
+    opset = target.formats[model_format].opset
+    version = min(13, (opset and opset.max) or 13) if model_format == "onnx" else 1
+    attrs = {"fused_activation_function": "NONE"} if op == "ADD" else {}
+    graph = Graph(
+        format=model_format,
+        source=Source(content=b""),
+        nodes=(Node(op, inputs, (result,), version=version, attrs=attrs),),
+        inputs=inputs,
+        outputs=(result,),
+        opsets={"": version} if model_format == "onnx" else {},
+    )
+    return [cause for cause in judge(graph, target).causes if cause.effect in ("fails", "fallback")]

@@ -1,0 +1,79 @@
+"""Any path, or a cell, to a Report."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from capability.errors import OpcheckError
+from capability.report.model import Report
+from capability.settings import Settings, load_settings
+from lsp_server.lint.script import CODE_SUFFIXES, Script, read_script
+
+
+def check_path(
+    path: Path, *, targets: Sequence[str] | None = None, settings: Settings | None = None
+) -> Report:
+    """Checks a model, or a script or notebook together with the models that it writes and loads.
+
+    A file that cannot be read gives a Report with an `error`. A wrong target or bad settings raise.
+    """
+    settings = settings or load_settings(path)
+    if targets:
+        settings.catalog.resolve(targets)
+    if path.suffix.lower() not in CODE_SUFFIXES:
+        return _check_model(path, targets, settings)
+
+    from lsp_server.lint.artifacts import read_artifact
+    from lsp_server.lint.linter import lint
+
+    try:
+        script = read_script(path.absolute())
+    except OpcheckError as error:
+        return Report(path=str(path), kind=None, error=f"{path}: {error}")
+    result = lint(script, settings=settings, targets=targets or (), read=read_artifact)
+    return Report(
+        path=str(path),
+        kind="notebook" if path.suffix.lower() == ".ipynb" else "python",
+        findings=tuple(problem.to_finding() for problem in result.problems),
+    )
+
+
+def _check_model(path: Path, targets: Sequence[str] | None, settings: Settings) -> Report:
+    from capability.engine import check_model
+    from capability.graph.reader import read_graph
+
+    if settings.ignore:
+        from lsp_server.lint.linter import validate
+
+        validate(settings)
+    try:
+        graph = read_graph(path)
+    except OpcheckError as error:
+        return Report(path=str(path), kind=None, error=f"{path}: {error}")
+    return check_model(graph, targets=targets, settings=settings, name=str(path))
+
+
+def check_cell(
+    source: str,
+    *,
+    earlier: Sequence[str] = (),
+    targets: Sequence[str] | None = None,
+    settings: Settings | None = None,
+) -> Report:
+    """Checks a cell's code before it runs. The cells before it give its imports and names.
+
+    A location's `cell` counts through `earlier` and then this one, from 1. An earlier cell is reported only
+    for what this one exports, such as a line of its `forward()`. Artifacts are not read.
+    """
+    from lsp_server.lint.linter import lint
+
+    script = Script.of_cells(None, enumerate([*earlier, source], 1))
+    result = lint(script, settings=settings or load_settings(Path.cwd()), targets=targets or ())
+    first_line = script.cells[-1].first_line
+    problems = (
+        problem
+        for problem in result.problems
+        if any(p and p.script is script and p.span.line >= first_line for p in (problem.place, problem.call))
+    )
+    return Report(path=None, kind="notebook", findings=tuple(problem.to_finding() for problem in problems))

@@ -1,0 +1,125 @@
+"""A script in, its problems out: those of its code, and those of its artifacts."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from capability.errors import OpcheckError
+from capability.rules import RULES
+from capability.settings import Settings
+from capability.targets.target import Target
+from capability.tomlfile import did_you_mean
+from lsp_server.lint.artifacts import Linked, Reader, Request, speaking_links, stamp_of
+from lsp_server.lint.comments import is_ignored, read_comments
+from lsp_server.lint.problems import Problem
+from lsp_server.lint.reading.interpreter import Loader, read_facts
+from lsp_server.lint.relocation import relocate
+from lsp_server.lint.rules.registry import CHECKS, Context
+from lsp_server.lint.script import Script, load_script
+
+#: These foretell what an artifact's own findings tell for certain.
+_FORECASTS = {"slice-assignment", "mask-indexing", "unsupported-call"}
+
+
+@dataclass(frozen=True)
+class Result:
+    context: Context
+    problems: tuple[Problem, ...]
+
+
+def validate(settings: Settings) -> None:
+    """Raises for a name in `ignore` that is no rule."""
+    importlib.import_module("capability.checks.rules")
+    where = f"{settings.path}: " if settings.path else ""
+    for name in sorted(settings.ignore - RULES.keys()):
+        raise OpcheckError(f"{where}ignore: no rule is called {name!r}{did_you_mean(name, RULES)}")
+
+
+def _choose(script: Script, targets: Sequence[str], settings: Settings) -> tuple[list[Target], Settings]:
+    """The command line comes first, then the script's comments, then the settings."""
+    catalog = settings.catalog
+    if targets:
+        return catalog.resolve(targets), settings
+    commented: dict[str, Target] = {}
+    for name in read_comments(script).targets:
+        # A wrong name is a finding of its own.
+        with suppress(OpcheckError):
+            commented.update((target.id, target) for target in catalog.resolve([name.text]))
+    if commented:
+        return list(commented.values()), replace(settings, targets=tuple(commented))
+    try:
+        return catalog.resolve(settings.targets), settings
+    except OpcheckError as error:
+        raise OpcheckError(f"{settings.path}: targets: {error}" if settings.path else str(error)) from None
+
+
+def lint(
+    script: Script,
+    *,
+    settings: Settings,
+    targets: Sequence[str] = (),
+    read: Reader | None = None,
+    load: Loader = load_script,
+) -> Result:
+    """Without `read`, artifacts are left out."""
+    validate(settings)
+    chosen, settings = _choose(script, targets, settings)
+    facts = read_facts(script, load)
+    artifacts = []
+    for link in speaking_links(facts.links) if read else ():
+        stamp = stamp_of(link.path)
+        request = stamp and Request(link.path, stamp, tuple(targets), settings)
+        if read and request and (artifact := read(request)):
+            lines, outdated = relocate(
+                artifact.frames, [script, *facts.imported], load, request.stamp.modified
+            )
+            artifacts.append(Linked(link, request, artifact, lines, outdated))
+    context = Context(script, facts, settings.catalog, chosen, artifacts)
+
+    found = [problem for linked in artifacts for problem in _of_artifact(linked)]
+    confirmed = {(p.target, place.script, place.span.line) for p in found for place in p.lines.values()}
+    distinct: dict[object, Problem] = {}
+    for name, check in CHECKS.items():
+        for problem in check(context) if name not in settings.ignore else ():
+            place = problem.place
+            if name not in _FORECASTS or (problem.target, place.script, place.span.line) not in confirmed:
+                distinct[name, problem.message, place.script, place.span] = replace(problem, rule=name)
+    problems = [problem for problem in (*distinct.values(), *found) if not _is_silenced(problem)]
+    problems.sort(
+        key=lambda p: (p.place.script is not script, str(p.place.script.path), p.place.span, p.rule)
+    )
+    return Result(context, tuple(problems))
+
+
+def _of_artifact(linked: Linked) -> Iterator[Problem]:
+    link, artifact = linked.link, linked.artifact
+    for finding, blamed in zip(artifact.report.findings, artifact.blamed, strict=True):
+        lines = {then: linked.lines[then] for then in blamed if then in linked.lines}
+        kept = {then: place for then, place in lines.items() if not is_ignored(finding.rule, place)}
+        if kept or not lines or len(lines) < len(blamed):
+            yield Problem(
+                rule=finding.rule,
+                severity=finding.severity,
+                target=finding.target,
+                message=f"{link.path.name}: {finding.message}",
+                why=finding.why,
+                evidence=finding.evidence,
+                place=link.call.head,
+                call=link.call.place,
+                artifact=link.path,
+                finding=finding,
+                lines=kept,
+            )
+
+
+def _is_silenced(problem: Problem) -> bool:
+    if is_ignored(problem.rule, problem.place):
+        return True
+    if problem.call is None:
+        return False
+    span = problem.call.span
+    ends = (span._replace(end_line=span.line), span._replace(line=span.end_line))
+    return any(is_ignored(problem.rule, problem.call.to(end)) for end in ends)

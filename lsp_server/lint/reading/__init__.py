@@ -1,0 +1,1 @@
+"""Works out what a script exports, and how, without running it."""

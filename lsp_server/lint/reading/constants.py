@@ -1,0 +1,313 @@
+"""Python's own operations on numbers, strings, paths, lists and dictionaries."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import os
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from lsp_server.lint.reading.values import (
+    GAP,
+    ITEMS,
+    MAYBE,
+    OPEN,
+    UNKNOWN,
+    Call,
+    Const,
+    Function,
+    Items,
+    Method,
+    Name,
+    Object,
+    Tensor,
+    Text,
+    Value,
+    entries_of,
+    int_of,
+    is_none,
+    items_of,
+    text_of,
+)
+from lsp_server.lint.script import Place
+
+if TYPE_CHECKING:
+    from lsp_server.lint.reading.expressions import Evaluator
+
+_MAX_TEXT = 4096
+_MAX_ITEMS = 256
+_OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Is: operator.eq,
+    ast.IsNot: operator.ne,
+}
+#: Functions and methods that give the same result anywhere and touch no file.
+_PURE_FUNCTIONS: dict[str, Callable[..., object]] = {
+    "builtins.str": str,
+    "builtins.int": int,
+    "builtins.float": float,
+    "builtins.bool": bool,
+    "os.fspath": str,
+    "os.path.join": os.path.join,
+    "os.path.dirname": os.path.dirname,
+    "os.path.basename": os.path.basename,
+    "os.path.abspath": str,
+    "os.path.realpath": str,
+    "os.path.expanduser": os.path.expanduser,
+    "pathlib.Path": PurePath,
+    "pathlib.PurePath": PurePath,
+}
+_PURE_METHODS = {
+    *("replace", "lower", "upper", "strip", "removesuffix", "removeprefix", "startswith", "endswith"),
+    *("with_suffix", "with_name", "with_stem", "joinpath", "as_posix"),
+}
+
+
+def string(text: str) -> Value:
+    if len(text) > _MAX_TEXT:
+        return UNKNOWN
+    return Text(text) if GAP in text else Const(text)
+
+
+def as_text(value: Value) -> str:
+    if isinstance(value, Const):
+        return str(value.value)
+    return value.text if isinstance(value, Text) else GAP
+
+
+def _is_text(value: Value) -> bool:
+    return isinstance(value, Text) or (isinstance(value, Const) and isinstance(value.value, str))
+
+
+def _computed(function: Callable[..., object], *values: Value, place: Place | None = None) -> Value:
+    arguments = [value.value for value in values if isinstance(value, Const)]
+    if len(arguments) < len(values):
+        return UNKNOWN
+    try:
+        result = function(*arguments)
+    except (ArithmeticError, TypeError, ValueError):
+        return UNKNOWN
+    if isinstance(result, str | PurePath) and len(str(result)) > _MAX_TEXT:
+        return UNKNOWN
+    return UNKNOWN if isinstance(result, int) and result.bit_length() > 256 else Const(result, place)
+
+
+def binary(run: Evaluator, op: ast.operator, left: Value, right: Value, place: Place) -> Value:
+    if _is_text(left) or _is_text(right):
+        if isinstance(op, ast.Add):
+            return string(as_text(left) + as_text(right))
+        if isinstance(op, ast.Mod):
+            arguments = iter(right.values if isinstance(right, Items) else (right,))
+            return string(
+                re.sub(
+                    r"%[^a-zA-Z%]*[a-zA-Z]",
+                    lambda field: (
+                        as_text(value) if (value := next(arguments, UNKNOWN)) and field[0] in "%s%d" else GAP
+                    ),
+                    as_text(left),
+                )
+            )
+        if not isinstance(op, ast.Div):
+            return UNKNOWN
+    if isinstance(op, ast.Add) and (items_of(left) or items_of(right)):
+        return run.heap.new_list(_concatenated(items_of(left), items_of(right)))
+    if isinstance(op, ast.BitOr) and isinstance(left, Object) and left.kind == "dict":
+        return _new_dict(run, left, right)
+    numbers = all(
+        isinstance(side, Const) and isinstance(side.value, int | float | PurePath | str)
+        for side in (left, right)
+    )
+    if not numbers or type(op) not in _OPERATORS or (isinstance(op, ast.Pow) and (int_of(right) or 0) > 128):
+        return UNKNOWN
+    return _computed(_OPERATORS[type(op)], left, right, place=place)
+
+
+def _concatenated(first: Items | None, second: Items | None) -> Items:
+    values = tuple(value for items in (first, second) if items for value in items.values)
+    complete = bool(first and first.complete and second and second.complete)
+    return Items(values[:_MAX_ITEMS], complete and len(values) <= _MAX_ITEMS)
+
+
+def compare(op: ast.cmpop, left: Value, right: Value) -> Value:
+    if isinstance(op, ast.In | ast.NotIn):
+        items = items_of(right)
+        if (
+            isinstance(left, Const)
+            and items
+            and items.complete
+            and all(isinstance(v, Const) for v in items.values)
+        ):
+            return Const((left in items.values) == isinstance(op, ast.In))
+        return UNKNOWN
+    if isinstance(op, ast.Is | ast.IsNot) and is_none(right):
+        made = isinstance(left, Object) and (left.kind in ("list", "dict", "instance") or ".nn." in left.kind)
+        if made or isinstance(left, Items | Function | Text) or (isinstance(left, Tensor) and left.sure):
+            return Const(isinstance(op, ast.IsNot))
+    return _computed(_OPERATORS[type(op)], left, right)
+
+
+def attribute(owner: Const, name: str) -> Value:
+    if isinstance(owner.value, PurePath) and name in ("parent", "name", "stem", "suffix"):
+        return Const(getattr(owner.value, name))
+    if isinstance(owner.value, PurePath) and name == "parents":
+        return Items(tuple(map(Const, owner.value.parents)))
+    return Method(owner, name)
+
+
+def update_dict(run: Evaluator, target: Object, source: Value) -> None:
+    known = isinstance(source, Object) and source.kind == "dict"
+    if not isinstance(source, Object) or not known or source.is_open:
+        for key in list(target.slots):
+            run.heap.write(target, key, MAYBE if target.slots[key] is MAYBE else UNKNOWN)
+        run.heap.write(target, OPEN, UNKNOWN)
+    if isinstance(source, Object) and known:
+        for key, value in list(source.slots.items()):
+            run.heap.write(target, key, value)
+        target.places.update(source.places)
+
+
+def _new_dict(run: Evaluator, *sources: Value) -> Object:
+    made = run.heap.new("dict")
+    for source in sources:
+        update_dict(run, made, source)
+    return made
+
+
+def keywords(run: Evaluator, call: Call) -> Object:
+    """A call's keyword arguments as a dictionary."""
+    made = run.heap.new("dict")
+    made.slots.update(call.kwargs.items())
+    made.places.update(call.key_places.items())
+    if call.more_kwargs:
+        made.slots[OPEN] = UNKNOWN
+    return made
+
+
+def dict_view(owner: Object, view: str) -> Items:
+    entries = entries_of(owner)
+    pairs = [(Const(key, owner.places.get(key)), value) for key, value in entries.items()]
+    values = [
+        key if view == "keys" else value if view == "values" else Items((key, value)) for key, value in pairs
+    ]
+    return Items(tuple(values), len(entries) == len(owner.slots))
+
+
+def call_function(run: Evaluator, name: str, call: Call) -> Value | None:
+    """None if the function is not one of Python's that is followed."""
+    first = call.args[0] if call.args else None
+    items = items_of(first)
+    if name in _PURE_FUNCTIONS:
+        plain = not (call.kwargs or call.more_args)
+        return _computed(_PURE_FUNCTIONS[name], *call.args, place=call.place) if plain else UNKNOWN
+    match name:
+        case "builtins.dict" | "collections.OrderedDict":
+            return _new_dict(run, *call.args, keywords(run, call))
+        case "builtins.list" | "builtins.tuple" | "builtins.set":
+            if isinstance(first, Object) and first.kind == "dict":
+                items = dict_view(first, "keys")
+            return (
+                first if isinstance(first, Tensor) else run.heap.new_list(items or Items((), first is None))
+            )
+        case "builtins.len" if items and items.complete:
+            return Const(len(items.values))
+        case "builtins.range" if [int_of(argument) for argument in call.args] == [0]:
+            return Items(())
+        case "builtins.enumerate" if first:
+            items = run.elements(first)
+            counted = items.complete and len(call.values) == 1
+            pairs = (Items((Const(i) if counted else UNKNOWN, value)) for i, value in enumerate(items.values))
+            return Items(tuple(pairs), items.complete)
+        case "builtins.zip" if first:
+            columns = [run.elements(argument) for argument in call.args]
+            if all(column.complete for column in columns):
+                return Items(tuple(map(Items, zip(*(column.values for column in columns), strict=False))))
+            samples = (column.values[0] if len(column.values) == 1 else UNKNOWN for column in columns)
+            return Items((Items(tuple(samples)),), complete=False)
+        case "builtins.isinstance" if isinstance(first, Tensor) and first.sure and len(call.args) == 2:
+            return Const(True) if call.args[1] == Name("torch.Tensor") and not first.scalar else UNKNOWN
+        case "shlex.split" if first:
+            return _words(run, as_text(first))
+        case "copy.deepcopy" | "copy.copy" if isinstance(first, Object) and first.kind == "dict":
+            return _new_dict(run, first)
+    return None
+
+
+def _words(run: Evaluator, text: str) -> Value:
+    try:
+        return run.heap.new_list(Items(tuple(map(string, shlex.split(text)))))
+    except ValueError:
+        return UNKNOWN
+
+
+def call_on_constant(run: Evaluator, owner: Const, name: str, call: Call) -> Value:
+    text = text_of(owner)
+    if text is None:
+        return UNKNOWN
+    if name in ("resolve", "absolute"):
+        return owner
+    if name == "split" and not call.values:
+        return _words(run, text)
+    if name == "join" and call.args and (items := items_of(call.args[0])) and items.complete:
+        return string(text.join(map(as_text, items.values)))
+    if name == "format":
+        fields = {**dict(enumerate(call.args)), **call.kwargs}
+        order = iter(range(len(text)))
+
+        def fill(field: re.Match[str]) -> str:
+            key = int(field[1]) if field[1].isdecimal() else field[1] or next(order)
+            return GAP if field[2] else as_text(fields.get(key, UNKNOWN))
+
+        return string(re.sub(r"\{(\w{0,64})([^{}]*)\}", fill, text))
+    if name in _PURE_METHODS and hasattr(owner.value, name) and not call.kwargs:
+        return _computed(getattr(owner.value, name), *call.args)
+    return UNKNOWN
+
+
+def call_on_list(run: Evaluator, owner: Object, name: str, call: Call) -> Value:
+    items = owner.items
+    if name in ("append", "add", "add_module") and call.args:
+        run.heap.write(owner, ITEMS, _concatenated(items, Items((call.args[-1],))))
+    elif name in ("extend", "update") and call.args:
+        run.heap.write(owner, ITEMS, _concatenated(items, items_of(call.args[0])))
+    elif name == "copy":
+        return run.heap.new_list(items or Items((), complete=False))
+    elif name not in ("index", "count"):
+        run.heap.write(owner, ITEMS, Items((), complete=False))
+    return UNKNOWN
+
+
+def call_on_dict(run: Evaluator, owner: Object, name: str, call: Call) -> Value:
+    key = call.args[0] if call.args else None
+    if name == "update":
+        for source in (*call.args, keywords(run, call)):
+            update_dict(run, owner, source)
+    elif name in ("keys", "values", "items"):
+        return dict_view(owner, name)
+    elif name == "copy":
+        return _new_dict(run, owner)
+    elif name in ("get", "pop", "setdefault") and isinstance(key, Const) and isinstance(key.value, str | int):
+        default = call.get("default", 1) or Const(None)
+        value = owner.slots.get(key.value, UNKNOWN if owner.is_open else default)
+        value = UNKNOWN if value is MAYBE else value
+        if name != "get":
+            run.heap.write(owner, key.value, None if name == "pop" else value)
+        return value
+    elif name != "get":
+        run.heap.escape(owner)
+    return UNKNOWN

@@ -1,0 +1,402 @@
+"""Evaluates expressions as far as they can be known."""
+
+from __future__ import annotations
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+
+from lsp_server.lint.reading import constants, tensors
+from lsp_server.lint.reading.facts import Facts
+from lsp_server.lint.reading.heap import Heap
+from lsp_server.lint.reading.names import library_name
+from lsp_server.lint.reading.values import (
+    GAP,
+    ITEMS,
+    MAYBE,
+    OPEN,
+    UNKNOWN,
+    Call,
+    Const,
+    Function,
+    Imported,
+    Items,
+    Method,
+    Name,
+    Object,
+    Tensor,
+    Value,
+    any_of,
+    int_of,
+    items_of,
+    join,
+    text_of,
+    truth,
+)
+from lsp_server.lint.script import Place, Script
+
+#: A scope's slot for the modules that it imports `*` from.
+STARS = ("stars",)
+_MAX_UNROLLED = 32
+
+
+@dataclass(slots=True)
+class Frame:
+    script: Script
+    scope: Object
+    statement: ast.AST
+    method: tuple[Object, Value] | None = None
+    """The class that defines the running method, and its `self`."""
+    defining: Object | None = None
+    """The class whose body is being read."""
+    returns: list[Value] = field(default_factory=list)
+
+
+class Evaluator(ABC):
+    def __init__(self, script: Script) -> None:
+        self.heap = Heap()
+        self.facts = Facts()
+        self.frame = Frame(script, self.heap.new("scope"), ast.Pass())
+        self.trace: tensors.Trace | None = None
+        self.doubt = 0
+        """How many conditions that are not known guard the code being read."""
+        self.steps = 0
+
+    @abstractmethod
+    def apply(self, callee: Value, call: Call) -> Value: ...
+
+    @abstractmethod
+    def assign(self, target: ast.expr, value: Value) -> None: ...
+
+    @abstractmethod
+    def resolve(self, imported: Imported) -> Value: ...
+
+    def here(self, node: ast.AST) -> Place:
+        return Place(self.frame.script, node)
+
+    def evaluate(self, node: ast.expr) -> Value:
+        self.steps += 1
+        handler = _HANDLERS.get(type(node))
+        return handler(self, node) if handler else UNKNOWN
+
+    def test(self, node: ast.expr) -> bool | None:
+        """A condition's outcome, noting one that depends on a tensor's values."""
+        value = self.evaluate(node)
+        tensors.note_branch(self, value, node)
+        return truth(value)
+
+    def doubtfully(self, node: ast.expr) -> Value:
+        self.doubt += 1
+        value = self.evaluate(node)
+        self.doubt -= 1
+        return value
+
+    def elements(self, iterable: Value) -> Items:
+        """What a loop goes through. It is never empty unless the loop certainly does not run."""
+        items = items_of(iterable)
+        if isinstance(iterable, Object) and iterable.kind == "dict":
+            items = constants.dict_view(iterable, "keys")
+        if items is not None and (items.values or items.complete):
+            return Items(items.values[:_MAX_UNROLLED], items.complete and len(items.values) <= _MAX_UNROLLED)
+        if isinstance(iterable, Tensor):
+            return Items((iterable,), complete=False)
+        return Items((UNKNOWN,), complete=False)
+
+    def lookup(self, scope: Object, name: str) -> Value | None:
+        while (value := scope.slots.get(name)) is None and scope.parents:
+            assert isinstance(scope.parents[0], Object)
+            scope = scope.parents[0]
+        if value is None and (stars := items_of(scope.slots.get(STARS))):
+            for module in stars.values:
+                if isinstance(module, Imported):
+                    value = value or self.member(self.resolve(module), name)
+                elif module == Name("torch.onnx") and name == "export":
+                    value = Name("torch.onnx.export")
+        return self.resolve(value) if isinstance(value, Imported) else value
+
+    def member(self, owner: Value, name: str, after: Object | None = None) -> Value | None:
+        """An attribute that the user's code defines. `after` is the class that `super()` starts behind."""
+        if not isinstance(owner, Object):
+            return None
+        lineage = list(ancestry(owner))
+        for holder in lineage[lineage.index(after) + 1 :] if after in lineage else lineage:
+            if isinstance(holder, Object) and name in holder.slots:
+                value = holder.slots[name]
+                if owner.is_open and holder is not owner and isinstance(value, Const):
+                    return UNKNOWN
+                return self.resolve(value) if isinstance(value, Imported) else value
+        return None
+
+    def attribute(self, owner: Value, name: str, node: ast.expr, after: Object | None = None) -> Value:
+        if isinstance(owner, Name):
+            return library_name(f"{owner.dotted}.{name}")
+        if isinstance(owner, Tensor):
+            return tensors.attribute(owner, name)
+        if isinstance(owner, Const):
+            return constants.attribute(owner, name)
+        if not isinstance(owner, Object):
+            return Method(UNKNOWN, name)
+        if owner.kind == "super":
+            (after, owner) = owner.parents  # type: ignore[assignment]
+            return self.attribute(owner, name, node, after)
+        if owner.kind in ("list", "dict"):
+            return Method(owner, name)
+        if name == "training" and self.trace and self.trace.training is not None:
+            return Const(self.trace.training)
+        if owner.kind == "torch.finfo":
+            return tensors.finfo_limit(self, owner, name, node)
+        value = self.member(owner, name, after)
+        if value is None:
+            return Method(owner, name)
+        if name in self.heap.clobbered and owner.kind != "scope" and not isinstance(value, Function):
+            return UNKNOWN
+        if isinstance(value, Function) and value.owner and "staticmethod" not in value.decorators:
+            if "classmethod" in value.decorators:
+                return Method(owner.parents[0] if owner.kind == "instance" else owner, value)
+            if owner.kind == "instance" and "property" in value.decorators:
+                return self.apply(
+                    Method(owner, value), Call(self.here(node), self.here(self.frame.statement))
+                )
+            return Method(owner, value) if owner.kind == "instance" else value
+        return UNKNOWN if value is MAYBE else value
+
+    def _constant(self, node: ast.Constant) -> Value:
+        return Const(node.value, Place(self.frame.script, node))
+
+    def _name(self, node: ast.Name) -> Value:
+        value = self.lookup(self.frame.scope, node.id)
+        return Name(f"builtins.{node.id}") if value is None else value
+
+    def _attribute(self, node: ast.Attribute) -> Value:
+        return self.attribute(self.evaluate(node.value), node.attr, node)
+
+    def _call(self, node: ast.Call) -> Value:
+        callee = self.evaluate(node.func)
+        call = Call(self.here(node), self.here(self.frame.statement))
+        if node.args:
+            items = self._spread(node.args, keep_positions=True)
+            call.args, call.more_args = list(items.values), not items.complete
+        for keyword in node.keywords:
+            value = self.evaluate(keyword.value)
+            if keyword.arg is not None:
+                call.kwargs[keyword.arg] = value
+                call.key_places[keyword.arg] = self.here(keyword)
+            elif isinstance(value, Object) and value.kind == "dict":
+                call.kwargs.update((key, item) for key, item in value.slots.items() if isinstance(key, str))
+                call.key_places.update((key, at) for key, at in value.places.items() if isinstance(key, str))
+                call.more_kwargs |= value.is_open
+            else:
+                call.more_kwargs = True
+        return self.apply(callee, call)
+
+    def _spread(self, nodes: list[ast.expr], *, keep_positions: bool = False) -> Items:
+        values: list[Value] = []
+        complete = True
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                value = self.evaluate(node)
+                values += [value] if complete or not keep_positions else []
+                continue
+            items = items_of(self.evaluate(node.value)) or Items((), complete=False)
+            values += items.values if complete or not keep_positions else ()
+            complete &= items.complete
+        return Items(tuple(values[: _MAX_UNROLLED * 8]), complete and len(values) <= _MAX_UNROLLED * 8)
+
+    def _tuple(self, node: ast.Tuple) -> Value:
+        return self._spread(node.elts)
+
+    def _list(self, node: ast.List | ast.Set) -> Value:
+        return self.heap.new_list(self._spread(node.elts))
+
+    def _dict(self, node: ast.Dict) -> Value:
+        made = self.heap.new("dict")
+        for key, item in zip(node.keys, node.values, strict=True):
+            if key is None:
+                constants.update_dict(self, made, self.evaluate(item))
+            else:
+                self.set_item(made, self.evaluate(key), self.evaluate(item), key)
+        return made
+
+    def set_item(self, owner: Object, key: Value, value: Value, key_node: ast.expr) -> None:
+        if owner.kind == "dict" and isinstance(key, Const) and isinstance(key.value, Hashable):
+            self.heap.write(owner, key.value, value)
+            owner.places[key.value] = self.here(key_node)
+        elif owner.kind == "dict":
+            constants.update_dict(self, owner, UNKNOWN)
+        elif (items := owner.items) is not None:
+            index = int_of(key)
+            values = [join(old, value, likely=True) for old in items.values]
+            if index is not None and items.complete and -len(values) <= index < len(values):
+                values = list(items.values)
+                values[index] = value
+            self.heap.write(
+                owner, ITEMS, Items(tuple(values), items.complete and not isinstance(key_node, ast.Slice))
+            )
+
+    def _subscript(self, node: ast.Subscript) -> Value:
+        owner, key = self.evaluate(node.value), self.evaluate(node.slice)
+        if isinstance(owner, Tensor):
+            return tensors.index(self, owner, key, node)
+        if isinstance(owner, Object) and owner.kind == "dict":
+            value = owner.slots.get(key.value, UNKNOWN) if isinstance(key, Const) else UNKNOWN
+            return UNKNOWN if value is MAYBE else value
+        items = items_of(owner)
+        if items is None:
+            return UNKNOWN
+        if isinstance(key, Const) and isinstance(key.value, slice):
+            return self.heap.new_list(Items(items.values[key.value]) if items.complete else Items((), False))
+        if isinstance(node.slice, ast.Slice):
+            return UNKNOWN
+        index = int_of(key)
+        if index is not None and items.complete and -len(items.values) <= index < len(items.values):
+            return items.values[index]
+        return any_of(items)
+
+    def _slice(self, node: ast.Slice) -> Value:
+        parts = [part and self.evaluate(part) for part in (node.lower, node.upper, node.step)]
+        bounds = [int_of(part) for part in parts]
+        known = all(part is None or bound is not None for part, bound in zip(parts, bounds, strict=True))
+        return Const(slice(*bounds)) if known and bounds[2] != 0 else UNKNOWN
+
+    def _joined_string(self, node: ast.JoinedStr) -> Value:
+        parts = []
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                value = self.evaluate(part.value)
+                parts.append(GAP if part.format_spec or part.conversion > 0 else constants.as_text(value))
+            else:
+                parts.append(text_of(self.evaluate(part)) or "")
+        return constants.string("".join(parts))
+
+    def _binary(self, node: ast.BinOp) -> Value:
+        return self.operate(node.op, self.evaluate(node.left), self.evaluate(node.right), node)
+
+    def operate(self, operator: ast.operator, left: Value, right: Value, node: ast.AST) -> Value:
+        if isinstance(left, Tensor) or isinstance(right, Tensor):
+            return tensors.arithmetic(self, operator, left, right)
+        return constants.binary(self, operator, left, right, self.here(node))
+
+    def _unary(self, node: ast.UnaryOp) -> Value:
+        if isinstance(node.op, ast.Not):
+            outcome = self.test(node.operand)
+            return UNKNOWN if outcome is None else Const(not outcome)
+        value = self.evaluate(node.operand)
+        if (
+            isinstance(value, Const)
+            and isinstance(value.value, int | float)
+            and isinstance(node.op, ast.USub)
+        ):
+            written_here = isinstance(node.operand, ast.Constant | ast.BinOp | ast.Attribute)
+            return Const(-value.value, self.here(node) if written_here else None)
+        return value if isinstance(value, Tensor) else UNKNOWN
+
+    def _boolean(self, node: ast.BoolOp) -> Value:
+        decisive = isinstance(node.op, ast.Or)
+        unsure = False
+        for operand in node.values:
+            value = self.doubtfully(operand) if unsure else self.evaluate(operand)
+            outcome = truth(value)
+            if outcome is decisive:
+                # An earlier operand may have been the result, but it would have had the same truth.
+                return (
+                    value if not unsure or (isinstance(value, Const) and value.value is decisive) else UNKNOWN
+                )
+            if operand is not node.values[-1] and not unsure:
+                tensors.note_branch(self, value, operand)
+            unsure_before, unsure = unsure, unsure or outcome is None
+        return UNKNOWN if unsure_before else value
+
+    def _compare(self, node: ast.Compare) -> Value:
+        values = [self.evaluate(operand) for operand in (node.left, *node.comparators)]
+        if len(values) > 2:
+            return UNKNOWN
+        return tensors.compare(node.ops[0], *values) or constants.compare(node.ops[0], *values)
+
+    def _conditional(self, node: ast.IfExp) -> Value:
+        outcome = self.test(node.test)
+        if outcome is None:
+            return join(self.doubtfully(node.body), self.doubtfully(node.orelse))
+        return self.evaluate(node.body if outcome else node.orelse)
+
+    def _comprehension(self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp) -> Value:
+        outer = self.frame.scope
+        self.frame.scope = self.heap.new("scope", parents=(outer,))
+        made = self.heap.new("dict")
+        values: list[Value] = []
+        complete = len(node.generators) == 1
+        if complete:
+            loop = node.generators[0]
+            items = self.elements(self.evaluate(loop.iter))
+            complete = items.complete
+            for item in items.values:
+                self.assign(loop.target, item)
+                outcomes = [truth(self.evaluate(condition)) for condition in loop.ifs]
+                if False in outcomes or None in outcomes:
+                    complete &= False in outcomes
+                elif isinstance(node, ast.DictComp):
+                    self.set_item(made, self.evaluate(node.key), self.evaluate(node.value), node.key)
+                else:
+                    values.append(self.evaluate(node.elt))
+        self.frame.scope = outer
+        if not isinstance(node, ast.DictComp):
+            return self.heap.new_list(Items(tuple(values), complete))
+        if not complete:
+            made.slots[OPEN] = UNKNOWN
+        return made
+
+    def _lambda(self, node: ast.Lambda) -> Value:
+        return Function(node, self.frame.scope, self.frame.script)
+
+    def _walrus(self, node: ast.NamedExpr) -> Value:
+        value = self.evaluate(node.value)
+        self.assign(node.target, value)
+        return value
+
+    def _await(self, node: ast.Await) -> Value:
+        return self.evaluate(node.value)
+
+    def _yield(self, node: ast.Yield | ast.YieldFrom) -> Value:
+        self.frame.returns.append(UNKNOWN)
+        if node.value:
+            self.heap.escape(self.evaluate(node.value))
+        return UNKNOWN
+
+
+def ancestry(owner: Object) -> Iterable[Value]:
+    """An object, its class and the bases of that, in the order that attributes are looked up."""
+    pending: list[Value] = [owner]
+    while pending:
+        current = pending.pop()
+        yield current
+        if isinstance(current, Object) and current.kind in ("instance", "class"):
+            pending += reversed(current.parents)
+
+
+_HANDLERS: dict[type, Callable[..., Value]] = {
+    ast.Attribute: Evaluator._attribute,
+    ast.Await: Evaluator._await,
+    ast.BinOp: Evaluator._binary,
+    ast.BoolOp: Evaluator._boolean,
+    ast.Call: Evaluator._call,
+    ast.Compare: Evaluator._compare,
+    ast.Constant: Evaluator._constant,
+    ast.Dict: Evaluator._dict,
+    ast.DictComp: Evaluator._comprehension,
+    ast.GeneratorExp: Evaluator._comprehension,
+    ast.IfExp: Evaluator._conditional,
+    ast.JoinedStr: Evaluator._joined_string,
+    ast.Lambda: Evaluator._lambda,
+    ast.List: Evaluator._list,
+    ast.ListComp: Evaluator._comprehension,
+    ast.Name: Evaluator._name,
+    ast.NamedExpr: Evaluator._walrus,
+    ast.Set: Evaluator._list,
+    ast.SetComp: Evaluator._comprehension,
+    ast.Slice: Evaluator._slice,
+    ast.Subscript: Evaluator._subscript,
+    ast.Tuple: Evaluator._tuple,
+    ast.UnaryOp: Evaluator._unary,
+    ast.Yield: Evaluator._yield,
+    ast.YieldFrom: Evaluator._yield,
+}

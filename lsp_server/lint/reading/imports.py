@@ -1,0 +1,42 @@
+"""Finds the user's own modules, which lie beside the script or in its package."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+
+#: These are known by name, even inside their own source trees.
+_LIBRARIES = {"torch", "tensorflow", "keras", "onnx", "onnxruntime", "openvino", "litert_torch", "numpy"}
+
+
+def find_module(dotted: str, level: int, importer: Path | None, script: Path | None) -> Path | None:
+    """A `.py` file, or a package's folder."""
+    parts = dotted.split(".") if dotted else []
+    if level:
+        parents = importer.absolute().parents if importer else ()
+        folders = [parents[level - 1]] if level <= len(parents) else []
+    elif script is None or parts[0] in _LIBRARIES or parts[0] in sys.stdlib_module_names:
+        return None
+    else:
+        folders = [script.absolute().parent, *project_roots(script)]
+    for folder in folders:
+        path = folder.joinpath(*parts)
+        if parts and os.path.isfile(f"{path}.py"):  # noqa: PTH113 - never raises
+            return Path(f"{path}.py")
+        if os.path.isdir(path):  # noqa: PTH112
+            return path
+    return None
+
+
+def project_roots(script: Path) -> list[Path]:
+    """Folders above a script's own from which it may be run: above its package, and its project's."""
+    folder = script.absolute().parent
+    roots = []
+    for above in (folder, *folder.parents):
+        if not roots and not os.path.exists(above / "__init__.py"):  # noqa: PTH110
+            roots.append(above)
+        if any(os.path.exists(above / mark) for mark in ("pyproject.toml", "opcheck.toml", ".git")):  # noqa: PTH110
+            roots.append(above)
+            break
+    return [root for root in dict.fromkeys(roots) if root != folder]

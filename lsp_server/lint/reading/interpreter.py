@@ -1,0 +1,251 @@
+"""Reads a script from top to bottom, into the functions, classes and local modules that it uses."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from lsp_server.lint.parsing import parse
+from lsp_server.lint.reading import library, modules, tensors
+from lsp_server.lint.reading.constants import keywords
+from lsp_server.lint.reading.expressions import Frame
+from lsp_server.lint.reading.facts import Conversion, Facts, TorchExport
+from lsp_server.lint.reading.imports import find_module
+from lsp_server.lint.reading.names import library_name
+from lsp_server.lint.reading.statements import MAX_STEPS, Executor
+from lsp_server.lint.reading.values import (
+    UNKNOWN,
+    Call,
+    Const,
+    Function,
+    Imported,
+    Items,
+    Method,
+    Name,
+    Object,
+    Tensor,
+    Value,
+    join,
+)
+from lsp_server.lint.script import Script
+
+Loader = Callable[[Path], Script | None]
+
+#: Code that has none of these words has nothing to report, and is not read.
+_OF_INTEREST = re.compile(r"onnx|tflite|litert|ai_edge|qaic|read_model|compile_model|\.lite\b", re.I)
+_MAX_DEPTH = 24
+_MAX_CALLS = 4
+_MAX_MODULES = 40
+#: Decorators that leave a function's arguments and result as they are.
+_TRANSPARENT = {"staticmethod", "classmethod", "property", "torch.no_grad", "torch.inference_mode"}
+
+
+def read_facts(script: Script, load: Loader) -> Facts:
+    """`load` gives the text of another of the user's files."""
+    if not _OF_INTEREST.search(script.text):
+        return Facts()
+    return Interpreter(script, load).read()
+
+
+class Interpreter(Executor):
+    def __init__(self, script: Script, load: Loader) -> None:
+        super().__init__(script)
+        self.script = script
+        self.process = self.heap.new("instance")
+        """Holds the working directory."""
+        self.results: dict[Object, TorchExport | Conversion] = {}
+        self.calls: Counter[ast.AST] = Counter()
+        self._load = load
+        self._modules: dict[Path, Value] = {}
+        self._active: list[ast.AST] = []
+        self._followed: set[ast.AST] = set()
+
+    def read(self) -> Facts:
+        self._run_module(self.script, "__main__")
+        aliases = [
+            name
+            for name, value in self.frame.scope.slots.items()
+            if isinstance(name, str) and isinstance(value, Name) and _OF_INTEREST.search(value.dotted)
+        ]
+        hints = re.compile(
+            "|".join([_OF_INTEREST.pattern, r"export|convert", *map(re.escape, aliases)]), re.I
+        )
+        # Callers first, so that a function is read with its arguments if anything gives them.
+        pending = self.functions
+        while pending and self.steps < 2 * MAX_STEPS:
+            function = pending.pop()
+            node = function.node
+            if function.script is not self.script or node in self._followed:
+                continue
+            if hints.search("\n".join(self.script.lines[node.lineno - 1 : node.end_lineno])):
+                self._read_uncalled(function)
+        library.finish(self)
+        return self.facts
+
+    def _read_uncalled(self, function: Function) -> None:
+        place = self.here(function.node)
+        call = Call(place, place, more_args=True, more_kwargs=True)
+        self.calls.clear()
+        self.heap.begin()
+        frame = self.frame
+        with suppress(RecursionError):
+            self.heap.escape(self._enter(function, call))
+        self._recover(frame, depth=1)
+        self.heap.undo()
+
+    def _recover(self, frame: Frame, depth: int) -> None:
+        """Goes on after code too deeply nested to be read."""
+        self.frame, self.trace, self.doubt, self.loops = frame, None, 0, 0
+        self._active.clear()
+        self.heap.unwind(depth)
+
+    def _run_module(self, script: Script, name: str) -> None:
+        frame, scope = self.frame, self.frame.scope
+        scope.slots["__name__"] = Const(name)
+        if script.path is not None:
+            scope.slots["__file__"] = Const(str(script.path.absolute()))
+        for statement in parse(script).body:
+            if script is not self.script:
+                self.execute([statement])
+                continue
+            try:
+                self.execute([statement])
+            except RecursionError:
+                frame.scope, frame.defining = scope, None
+                self._recover(frame, depth=0)
+
+    def import_module(self, dotted: str, level: int = 0) -> Value:
+        path = find_module(dotted, level, self.frame.script.path, self.script.path or Path.cwd() / "cell")
+        if path is not None:
+            return Imported(path)
+        return UNKNOWN if level else library_name(dotted)
+
+    def import_member(self, dotted: str, level: int, name: str) -> Value:
+        module = self.import_module(dotted, level)
+        if isinstance(module, Imported):
+            return Imported(module.path, name)
+        return library_name(f"{dotted}.{name}") if isinstance(module, Name) else UNKNOWN
+
+    def resolve(self, imported: Imported) -> Value:
+        module = self._module(imported.path)
+        if imported.member is None:
+            return module
+        value = module.slots.get(imported.member) if isinstance(module, Object) else None
+        if value == imported or value is None:
+            package = imported.path / "__init__.py" if imported.path.is_dir() else None
+            inner = find_module(imported.member, 1, package, None) if package else None
+            if inner is not None:
+                return self._module(inner)
+            starred = value is None and isinstance(module, Object) and self.lookup(module, imported.member)
+            return starred or UNKNOWN
+        return self.resolve(value) if isinstance(value, Imported) else value
+
+    def _module(self, path: Path) -> Value:
+        """A module's names. What importing it exports is that file's business."""
+        if path in self._modules:
+            return self._modules[path]
+        if len(self._modules) >= _MAX_MODULES or self.steps > MAX_STEPS:
+            return UNKNOWN
+        script = self._load(path / "__init__.py" if path.is_dir() else path)
+        scope = self._modules[path] = self.heap.new("scope")
+        if script is not None:
+            self.facts.imported.append(script)
+            outer = self.frame, self.facts, self.trace, self.doubt
+            self.frame, self.trace = Frame(script, scope, ast.Pass()), None
+            self.facts = Facts(imported=self.facts.imported)
+            try:
+                self._run_module(script, path.stem)
+            finally:
+                self.frame, self.facts, self.trace, self.doubt = outer
+        if path.is_dir():
+            for child in path.glob("*.py"):
+                scope.slots.setdefault(child.stem, Imported(child))
+        return scope
+
+    def apply(self, callee: Value, call: Call) -> Value:
+        match callee:
+            case Name(dotted):
+                return library.call_function(self, dotted, call)
+            case Function():
+                return self._follow(callee, call)
+            case Method(receiver, Function() as function):
+                return self._follow(function, call, receiver)
+            case Method(receiver, str(name)):
+                return library.call_method(self, receiver, name, call)
+            case Object(kind="class"):
+                return modules.construct(self, callee, call)
+            case Object():
+                return modules.call_object(self, callee, call)
+        return self.lose_track(call)
+
+    def lose_track(self, call: Call) -> Value:
+        """A call of something that cannot be followed."""
+        for value in call.values:
+            if isinstance(value, Object | Items):
+                self.heap.escape(value)
+        return UNKNOWN
+
+    def _follow(self, function: Function, call: Call, receiver: Value | None = None) -> Value:
+        node = function.node
+        if (
+            node in self._active
+            or len(self._active) >= _MAX_DEPTH
+            or self.calls[node] >= _MAX_CALLS
+            or self.steps > MAX_STEPS
+            or not _TRANSPARENT.issuperset(function.decorators)
+        ):
+            if getattr(node, "name", "") == "forward":
+                return modules.some_output(call)
+            if receiver is not None and self.trace is None:
+                self.heap.escape(receiver)
+            return self.lose_track(call)
+        self.calls[node] += 1
+        return self._enter(function, call, receiver)
+
+    def _enter(self, function: Function, call: Call, receiver: Value | None = None) -> Value:
+        node = function.node
+        outer, doubt = self.frame, self.doubt
+        scope = self.heap.new("scope", parents=(function.scope,))
+        method = (function.owner, receiver) if function.owner and receiver else None
+        frame = self.frame = Frame(function.script, scope, node, method)
+        self._active.append(node)
+        self._followed.add(node)
+        self._bind_arguments(node.args, call, [receiver] if receiver else [])
+        if isinstance(node, ast.Lambda):
+            frame.returns.append(self.evaluate(node.body))
+        elif self.execute(node.body) == "next":
+            frame.returns.append(Const(None))
+        self._active.pop()
+        self.frame, self.doubt = outer, doubt
+        result = frame.returns[0] if frame.returns else UNKNOWN
+        for value in frame.returns[1:]:
+            result = join(result, value)
+        return result
+
+    def _bind_arguments(self, parameters: ast.arguments, call: Call, leading: list[Value]) -> None:
+        given, slots = [*leading, *call.args], self.frame.scope.slots
+        positional = [*parameters.posonlyargs, *parameters.args]
+        defaults = [*[None] * (len(positional) - len(parameters.defaults)), *parameters.defaults]
+        rest = keywords(self, call)
+        for position, (parameter, default) in enumerate(
+            zip([*positional, *parameters.kwonlyargs], [*defaults, *parameters.kw_defaults], strict=True)
+        ):
+            by_position = position < len(positional)
+            value = (
+                given[position]
+                if by_position and position < len(given)
+                else rest.slots.pop(parameter.arg, None)
+            )
+            if value is None and default and not (call.more_kwargs or (by_position and call.more_args)):
+                value = self.evaluate(default)
+            if isinstance(value, Tensor) and not value.sure and parameter.annotation:
+                value = tensors.annotated(value, self.evaluate(parameter.annotation))
+            slots[parameter.arg] = value or UNKNOWN
+        if parameters.vararg:
+            slots[parameters.vararg.arg] = Items(tuple(given[len(positional) :]), not call.more_args)
+        if parameters.kwarg:
+            slots[parameters.kwarg.arg] = rest

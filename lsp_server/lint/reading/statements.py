@@ -1,0 +1,290 @@
+"""Steps through statements. Where a condition is not known, both sides are read and their states joined."""
+
+from __future__ import annotations
+
+import ast
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from lsp_server.lint.reading import constants, tensors, tflite
+from lsp_server.lint.reading.expressions import STARS, Evaluator
+from lsp_server.lint.reading.values import (
+    ITEMS,
+    UNKNOWN,
+    Call,
+    Const,
+    Function,
+    Items,
+    Name,
+    Object,
+    Tensor,
+    Value,
+    any_of,
+    items_of,
+)
+from lsp_server.lint.script import Script
+
+Flow = Literal["next", "loop", "return", "raise"]
+#: Past this, loops are read once and calls are not followed, so that no file takes long.
+MAX_STEPS = 150_000
+_GLOBALS = ("globals",)
+
+
+class Executor(Evaluator):
+    def __init__(self, script: Script) -> None:
+        super().__init__(script)
+        self.functions: list[Function] = []
+        self.loops = 0
+
+    @abstractmethod
+    def import_module(self, dotted: str, level: int = 0) -> Value: ...
+
+    @abstractmethod
+    def import_member(self, dotted: str, level: int, name: str) -> Value: ...
+
+    def execute(self, body: Sequence[ast.stmt]) -> Flow:
+        for statement in body:
+            self.frame.statement = statement
+            handler = _HANDLERS.get(type(statement))
+            if handler and (flow := handler(self, statement)) and flow != "next":
+                return flow
+        return "next"
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Name):
+            self._bind(target.id, value)
+        elif isinstance(target, ast.Attribute):
+            self.set_attribute(self.evaluate(target.value), target.attr, value, target)
+        elif isinstance(target, ast.Subscript):
+            owner, key = self.evaluate(target.value), self.evaluate(target.slice)
+            if isinstance(owner, Tensor):
+                changed = tensors.assign_index(self, owner, key, value, target)
+                if isinstance(target.value, ast.Name):
+                    self._bind(target.value.id, changed)
+            elif isinstance(owner, Object):
+                self.set_item(owner, key, value, target.slice)
+        elif isinstance(target, ast.Tuple | ast.List):
+            items = items_of(value)
+            aligned = items is not None and items.complete and len(items.values) == len(target.elts)
+            for position, part in enumerate(target.elts):
+                if items is not None:
+                    self.assign(part, items.values[position] if aligned else any_of(items))
+                else:
+                    self.assign(part, value if isinstance(value, Tensor) else UNKNOWN)
+        elif isinstance(target, ast.Starred):
+            self.assign(target.value, UNKNOWN)
+
+    def _bind(self, name: str, value: Value) -> None:
+        scope = self.frame.scope
+        shared = items_of(scope.slots.get(_GLOBALS))
+        if shared and Const(name) in shared.values:
+            while scope.parents and isinstance(scope.parents[0], Object):
+                scope = scope.parents[0]
+                if name in scope.slots:
+                    break
+        self.heap.write(scope, name, value)
+
+    def set_attribute(self, owner: Value, name: str, value: Value, node: ast.expr) -> None:
+        if isinstance(owner, Object) and owner.kind not in ("list", "dict"):
+            self.heap.write(owner, name, value)
+            tflite.note_assignment(self, owner, name, value, node)
+        elif not isinstance(owner, Tensor):
+            self.heap.clobbered.add(name)
+            self.heap.escape(value)
+
+    def _either(self, bodies: Sequence[Sequence[ast.stmt]], *, doubt: int = 1) -> Flow:
+        """Reads each of several bodies from the same state, when one of them runs."""
+        flows, branches = [], []
+        before = self.doubt
+        for body in bodies:
+            self.doubt = before + doubt
+            self.heap.begin()
+            flows.append(self.execute(body))
+            branches.append(self.heap.undo())
+        if "next" in flows:
+            for flow, changes in zip(flows, branches, strict=True):
+                if flow == "return":
+                    for slot in [slot for slot in changes if slot[0] is self.frame.scope]:
+                        del changes[slot]
+        self.heap.merge([changes for flow, changes in zip(flows, branches, strict=True) if flow != "raise"])
+        # After an exit that may have been taken, the rest may not run.
+        self.doubt = before + ("return" in flows or "loop" in flows)
+        return next(flow for flow in ("next", "loop", "return", "raise") if flow in flows or flow == "raise")  # type: ignore[return-value]
+
+    def _if(self, node: ast.If) -> Flow:
+        outcome = self.test(node.test)
+        if outcome is None:
+            return self._either([node.body, node.orelse])
+        return self.execute(node.body if outcome else node.orelse)
+
+    def _for(self, node: ast.For | ast.AsyncFor) -> Flow:
+        items = self.elements(self.evaluate(node.iter))
+        return self._loop(node, node.target, items)
+
+    def _while(self, node: ast.While) -> Flow:
+        return "next" if self.test(node.test) is False else self._loop(node, None, Items((UNKNOWN,), False))
+
+    def _loop(self, node: ast.For | ast.AsyncFor | ast.While, target: ast.expr | None, items: Items) -> Flow:
+        before = self.doubt
+        self.loops += 1
+        certain = items.complete
+        for value in items.values:
+            self.heap.begin()
+            if target is not None:
+                self.assign(target, value)
+            flow = self.execute(node.body)
+            changes = self.heap.undo()
+            # After a `break`, a `continue` or a `return`, it is not known which rounds run.
+            certain &= flow == "next" and self.doubt == before and self.steps < MAX_STEPS
+            self.heap.merge([changes] if certain else [{}, changes], likely=True)
+            self.doubt = before
+            if self.steps > MAX_STEPS:
+                break
+        self.loops -= 1
+        self._either([node.orelse, []])
+        return "next"
+
+    def _try(self, node: ast.Try) -> Flow:
+        handlers = [handler.body for handler in node.handlers]
+        self.heap.begin()
+        flow = self.execute([*node.body, *node.orelse])
+        branches = [self.heap.undo()]
+        for body in handlers:
+            self.doubt += 1
+            self.heap.begin()
+            handled = self.execute(body)
+            changes = self.heap.undo()
+            self.doubt -= 1
+            if handled in ("next", "loop"):
+                flow = "next"
+                # A fallback import stands for the same library.
+                branches.append({slot: new for slot, new in changes.items() if not isinstance(new, Name)})
+        self.heap.merge(branches)
+        return final if (final := self.execute(node.finalbody)) != "next" else flow
+
+    def _match(self, node: ast.Match) -> Flow:
+        self.evaluate(node.subject)
+        for case in node.cases:
+            for pattern in ast.walk(case.pattern):
+                if isinstance(pattern, ast.MatchAs | ast.MatchStar) and pattern.name:
+                    self._bind(pattern.name, UNKNOWN)
+        return self._either([*(case.body for case in node.cases), []])
+
+    def _with(self, node: ast.With | ast.AsyncWith) -> Flow:
+        for item in node.items:
+            value = self.evaluate(item.context_expr)
+            if item.optional_vars is not None:
+                is_file = isinstance(value, Object) and value.kind == "builtins.open"
+                self.assign(item.optional_vars, value if is_file else UNKNOWN)
+        return self.execute(node.body)
+
+    def _expression(self, node: ast.Expr) -> None:
+        self.evaluate(node.value)
+
+    def _assign(self, node: ast.Assign) -> None:
+        value = self.evaluate(node.value)
+        for target in node.targets:
+            self.assign(target, value)
+
+    def _annotated(self, node: ast.AnnAssign) -> None:
+        if node.value is not None:
+            self.assign(node.target, self.evaluate(node.value))
+
+    def _augmented(self, node: ast.AugAssign) -> None:
+        old, operand = self.evaluate(node.target), self.evaluate(node.value)
+        call = Call(self.here(node), self.here(node), [operand])
+        if isinstance(old, Object) and old.kind == "list" and isinstance(node.op, ast.Add | ast.BitOr):
+            constants.call_on_list(self, old, "extend", call)
+        elif isinstance(old, Object) and old.kind == "dict":
+            constants.call_on_dict(self, old, "update", call)
+        else:
+            value = self.operate(node.op, old, operand, node)
+            self.assign(node.target, Const(value.value) if isinstance(value, Const) else value)
+
+    def _delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if isinstance(target, ast.Name):
+                self._bind(target.id, UNKNOWN)
+            elif isinstance(target, ast.Subscript | ast.Attribute):
+                owner = self.evaluate(target.value)
+                self.heap.escape(owner)
+                if isinstance(owner, Object) and owner.items:
+                    self.heap.write(owner, ITEMS, Items((), complete=False))
+
+    def _return(self, node: ast.Return) -> Flow:
+        self.frame.returns.append(self.evaluate(node.value) if node.value else Const(None))
+        return "return"
+
+    def _global(self, node: ast.Global | ast.Nonlocal) -> None:
+        earlier = items_of(self.frame.scope.slots.get(_GLOBALS)) or Items(())
+        self.frame.scope.slots[_GLOBALS] = Items((*earlier.values, *map(Const, node.names)))
+
+    def _import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            dotted = alias.name if alias.asname else alias.name.partition(".")[0]
+            self._bind(alias.asname or dotted, self.import_module(dotted))
+
+    def _import_from(self, node: ast.ImportFrom) -> None:
+        for alias in node.names:
+            if alias.name != "*":
+                self._bind(
+                    alias.asname or alias.name, self.import_member(node.module or "", node.level, alias.name)
+                )
+            else:
+                stars = items_of(self.frame.scope.slots.get(STARS)) or Items(())
+                module = self.import_module(node.module or "", node.level)
+                self.frame.scope.slots[STARS] = Items((module, *stars.values))
+
+    def _function(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> None:
+        scope, owner = self.frame.scope, None
+        if self.frame.defining is not None and isinstance(scope.parents[0], Object):
+            scope, owner = scope.parents[0], self.frame.defining
+        names = [
+            self.evaluate(item.func if isinstance(item, ast.Call) else item) for item in node.decorator_list
+        ]
+        decorators = tuple(
+            name.dotted.removeprefix("builtins.") if isinstance(name, Name) else "" for name in names
+        )
+        function = Function(node, scope, self.frame.script, owner, decorators)
+        self.functions.append(function)
+        self._bind(node.name, function)
+
+    def _class(self, node: ast.ClassDef) -> None:
+        made = self.heap.new("class", parents=tuple(map(self.evaluate, node.bases)))
+        frame = self.frame
+        outer = frame.scope, frame.defining
+        frame.scope, frame.defining = self.heap.new("scope", parents=(frame.scope,)), made
+        self.execute(node.body)
+        made.slots = frame.scope.slots
+        frame.scope, frame.defining = outer
+        self._bind(node.name, made)
+
+
+_HANDLERS: dict[type, Callable[..., Flow | None]] = {
+    ast.AnnAssign: Executor._annotated,
+    ast.Assign: Executor._assign,
+    ast.AsyncFor: Executor._for,
+    ast.AsyncFunctionDef: Executor._function,
+    ast.AsyncWith: Executor._with,
+    ast.AugAssign: Executor._augmented,
+    ast.Break: lambda run, node: "loop",
+    ast.ClassDef: Executor._class,
+    ast.Continue: lambda run, node: "loop",
+    ast.Delete: Executor._delete,
+    ast.Expr: Executor._expression,
+    ast.For: Executor._for,
+    ast.FunctionDef: Executor._function,
+    ast.Global: Executor._global,
+    ast.If: Executor._if,
+    ast.Import: Executor._import,
+    ast.ImportFrom: Executor._import_from,
+    ast.Match: Executor._match,
+    ast.Nonlocal: Executor._global,
+    ast.Raise: lambda run, node: "raise",
+    ast.Return: Executor._return,
+    ast.Try: Executor._try,
+    ast.TryStar: Executor._try,
+    ast.While: Executor._while,
+    ast.With: Executor._with,
+}

@@ -1,0 +1,266 @@
+"""Follows tensors through an exported `forward()`, and notes what is done with them."""
+
+from __future__ import annotations
+
+import ast
+import math
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from lsp_server.lint.reading.facts import Use, UseKind
+from lsp_server.lint.reading.values import (
+    UNKNOWN,
+    Call,
+    Const,
+    Items,
+    Method,
+    Name,
+    Object,
+    Tensor,
+    Value,
+    int_of,
+    is_none,
+    items_of,
+    truth,
+)
+from lsp_server.lint.script import Place
+
+if TYPE_CHECKING:
+    from lsp_server.lint.reading.expressions import Evaluator
+
+FP16_MAX = 65504.0
+_FP32_MAX = 3.4028234663852886e38
+_TENSOR_DTYPE = Method(UNKNOWN, "dtype")
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+#: These tell about a tensor without reading its values.
+_METADATA = _words(
+    "size dim ndimension numel nelement stride element_size get_device data_ptr storage_offset type "
+    "broadcast_shapes result_type promote_types"
+)
+_FACTORIES = _words(
+    "zeros ones empty full rand randn randint arange linspace eye zeros_like ones_like empty_like full_like "
+    "new_zeros new_ones new_empty new_full from_numpy hann_window"
+)
+_BOOLEAN = _words(
+    "gt ge lt le eq ne bool isnan isinf isfinite any all logical_and logical_or logical_not logical_xor"
+)
+_KEEPS_TYPE = _words(
+    "view reshape squeeze unsqueeze flatten contiguous clone detach expand expand_as permute transpose"
+)
+_SEVERAL = _words("split chunk unbind topk sort meshgrid tensor_split broadcast_tensors var_mean")
+#: Where a fill value is given: by keyword, and by position with the receiver counted.
+_FILLS = {
+    "masked_fill": (("value", 2),),
+    "full": (("fill_value", 1),),
+    "full_like": (("fill_value", 1),),
+    "new_full": (("fill_value", 2),),
+    "fill": (("value", 1),),
+    "where": (("input", 1), ("other", 2)),
+}
+_WIDE_FLOATS = _words("torch.float32 torch.float torch.float64 torch.double torch.bfloat16")
+_RECURRENT = _words("torch.nn.GRU torch.nn.LSTM torch.nn.RNN torch.nn.MultiheadAttention")
+
+
+@dataclass
+class Trace:
+    training: bool | None
+    """What the exporter makes `self.training`, if it sets it."""
+    half: bool
+    """The model may not be in float32."""
+    uses: dict[Use, None] = field(default_factory=dict)
+
+
+def note(run: Evaluator, kind: UseKind, place: Place, name: str = "", number: float = 0.0) -> None:
+    if run.trace is not None and not run.doubt:
+        run.trace.uses[Use(kind, place, name, number)] = None
+
+
+def note_branch(run: Evaluator, condition: Value, node: ast.expr) -> None:
+    if isinstance(condition, Tensor) and condition.data and condition.sure:
+        note(run, "branch", run.here(node))
+
+
+def _is_beyond_fp16(value: Value | None) -> bool:
+    number = value.value if isinstance(value, Const) else None
+    return isinstance(number, int | float) and FP16_MAX < abs(number) < math.inf
+
+
+def _note_number(run: Evaluator, value: Value | None, role: str) -> None:
+    if not (isinstance(value, Const) and value.place and isinstance(value.value, int | float)):
+        return
+    # A whole number in arithmetic may well meet an integer tensor.
+    is_float = isinstance(value.value, float) or (role == "fill" and value.value < 0)
+    if is_float and _is_beyond_fp16(value):
+        note(run, "large-literal", value.place, role, float(value.value))
+
+
+def finfo_limit(run: Evaluator, finfo: Object, name: str, node: ast.expr) -> Value:
+    dtype = finfo.call.get("type", 0) if finfo.call else None
+    if isinstance(dtype, Name):
+        wide = dtype.dotted in _WIDE_FLOATS
+    else:
+        wide = dtype is None or (dtype == _TENSOR_DTYPE and run.trace is not None and not run.trace.half)
+    if wide and name in ("min", "max"):
+        return Const(-_FP32_MAX if name == "min" else _FP32_MAX, run.here(node))
+    return UNKNOWN
+
+
+def attribute(owner: Tensor, name: str) -> Value:
+    if name in ("T", "mT", "data", "values", "indices", "real", "imag"):
+        return replace(owner, boolean=False)
+    if name == "dtype":
+        return _TENSOR_DTYPE
+    if name in ("shape", "ndim", "device", "requires_grad") or name.startswith("is_"):
+        return UNKNOWN
+    return Method(owner, name)
+
+
+def annotated(value: Tensor, annotation: Value) -> Tensor:
+    return replace(value, sure=True) if annotation == Name("torch.Tensor") else value
+
+
+def has_data(value: Value) -> bool:
+    if isinstance(value, Tensor):
+        return value.data
+    items = items_of(value)
+    return items is not None and any(isinstance(item, Tensor) and item.data for item in items.values)
+
+
+def _index_parts(key: Value) -> tuple[Value, ...]:
+    return key.values if isinstance(key, Items) else (key,)
+
+
+def _is_mask(value: Value) -> bool:
+    return isinstance(value, Tensor) and value.boolean and value.data and value.sure
+
+
+def index(run: Evaluator, owner: Tensor, key: Value, node: ast.Subscript) -> Value:
+    if any(map(_is_mask, _index_parts(key))):
+        note(run, "mask", run.here(node), "mask-selection")
+    return replace(
+        owner, sure=owner.sure or isinstance(node.slice, ast.Tuple), data=owner.data or has_data(key)
+    )
+
+
+def assign_index(run: Evaluator, owner: Tensor, key: Value, value: Value, node: ast.Subscript) -> Tensor:
+    """Gives what the tensor is afterwards."""
+    _note_number(run, value, "fill")
+    written = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    parts = list(zip(written, _index_parts(key), strict=False))
+    # An index that is not known may be a mask, which exports differently.
+    plain = all(isinstance(at, ast.Slice) or isinstance(part, Const) for at, part in parts)
+    sliced = any(isinstance(at, ast.Slice) and (at.lower or at.upper or at.step) for at, _ in parts)
+    indexed = any(int_of(part) is not None for _, part in parts)
+    data = owner.data or has_data(value)
+    if any(map(_is_mask, _index_parts(key))):
+        note(run, "mask", run.here(node), "mask-assignment")
+    elif plain and (sliced or indexed) and data and not owner.scalar and (owner.sure or len(written) > 1):
+        note(run, "assignment", run.here(node), "slice-assignment" if sliced else "index-assignment")
+    return replace(owner, data=data)
+
+
+def arithmetic(run: Evaluator, operator: ast.operator, left: Value, right: Value) -> Value:
+    operands = [side for side in (left, right) if isinstance(side, Tensor)]
+    data = any(operand.data for operand in operands)
+    sure = any(operand.sure for operand in operands)
+    scalar = all(operand.scalar for operand in operands)
+    if data and not scalar and isinstance(operator, ast.Add | ast.Sub | ast.Mult | ast.Div):
+        for side in (left, right):
+            _note_number(run, side, "divisor" if isinstance(operator, ast.Div) else "operand")
+    boolean = isinstance(operator, ast.BitAnd | ast.BitOr | ast.BitXor) and all(t.boolean for t in operands)
+    return Tensor(data=data, sure=sure, boolean=boolean, scalar=scalar)
+
+
+def compare(operator: ast.cmpop, left: Value, right: Value) -> Value | None:
+    operands = [side for side in (left, right) if isinstance(side, Tensor)]
+    if not operands or isinstance(operator, ast.Is | ast.IsNot | ast.In | ast.NotIn):
+        return None
+    if is_none(left) or is_none(right):
+        return UNKNOWN
+    return Tensor(
+        data=any(operand.data for operand in operands),
+        sure=any(operand.sure for operand in operands),
+        boolean=True,
+        scalar=all(operand.scalar for operand in operands),
+    )
+
+
+def call_method(run: Evaluator, owner: Tensor, name: str, call: Call) -> Value:
+    if owner.scalar or (
+        not owner.sure and name in ("get", "keys", "values", "items", "append", "pop", "copy")
+    ):
+        return UNKNOWN
+    if name in ("item", "tolist"):
+        return to_scalar(run, owner, f"{name}()", call)
+    if name == "numpy":
+        return UNKNOWN
+    return call_function(run, f"torch.Tensor.{name}", replace(call, args=[owner, *call.args]))
+
+
+def to_scalar(run: Evaluator, owner: Tensor, how: str, call: Call) -> Value:
+    if not owner.data or not (owner.sure or how in ("item()", "tolist()")):
+        return UNKNOWN
+    if not owner.scalar:
+        note(run, "scalar", call.place, how)
+    return Tensor(sure=how != "tolist()", scalar=True)
+
+
+def call_function(run: Evaluator, dotted: str, call: Call) -> Value:
+    """A function of torch's, or a tensor's method with its receiver as the first argument."""
+    name = dotted.rpartition(".")[2].removesuffix("_")
+    if name in _METADATA or name.startswith(("is_", "get_", "_", "has_")):
+        return UNKNOWN
+    data = any(map(has_data, call.values))
+    for keyword, position in _FILLS.get(name, ()):
+        dtype = call.get("dtype")
+        if not isinstance(dtype, Name) or dtype.dotted in _WIDE_FLOATS:
+            _note_number(run, call.get(keyword, position), "fill")
+    if name == "tensor" and call.args and _is_beyond_fp16(call.args[0]):
+        # It is judged where it is used, like the bare number.
+        return call.args[0]
+    if name in _FACTORIES or name in ("tensor", "as_tensor"):
+        return Tensor(data=False)
+    if not any(isinstance(value, Tensor) or has_data(value) for value in call.values):
+        return UNKNOWN
+    if name == "dropout" and truth(call.get("training", 2)) and call.get("p", 1) != Const(0):
+        note(run, "training", call.head, "dropout")
+    if data:
+        one_argument_where = name == "where" and len(call.values) == 1
+        place = _method_name(call) if dotted.startswith("torch.Tensor.") else call.head
+        note(run, "call", place, "torch.nonzero" if one_argument_where else dotted.removesuffix("_"))
+    first = call.args[0] if call.args else None
+    boolean = name in _BOOLEAN or (name in _KEEPS_TYPE and isinstance(first, Tensor) and first.boolean)
+    if name in _SEVERAL:
+        return Tensor(data=data, sure=False)
+    return Tensor(data=data, boolean=boolean)
+
+
+def _method_name(call: Call) -> Place:
+    """Only the name in `a.long().chain.of().cumsum(1)`."""
+    head = call.head
+    if not isinstance(head.at, ast.Attribute):
+        return head
+    span = head.span
+    return head.to(span._replace(line=span.end_line, column=span.end_column - len(head.at.attr)))
+
+
+def call_layer(run: Evaluator, layer: Object, call: Call) -> Value:
+    """One of `torch.nn`'s layers."""
+    data = any(map(has_data, call.values))
+    if data and layer.call is not None:
+        note(run, "call", layer.call.head, layer.kind)
+        name = layer.kind.rpartition(".")[2]
+        rate = layer.call.get("p", 0)
+        drops = "Dropout" in name and (rate is None or truth(rate))
+        if (drops or name.startswith("BatchNorm")) and layer.slots.get("training") == Const(True):
+            note(run, "training", layer.call.head, name)
+    if layer.kind == "torch.nn.Identity" and call.args:
+        return call.args[0]
+    if layer.kind in _RECURRENT:
+        return Items((Tensor(data=data), Tensor(data=data, sure=False)))
+    return Tensor(data=data)

@@ -1,0 +1,60 @@
+"""Calls of `torch.onnx.export`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from lsp_server.lint.reading import modules
+from lsp_server.lint.reading.facts import Exporter, TorchExport
+from lsp_server.lint.reading.heap import snapshot
+from lsp_server.lint.reading.torch_version import installed_torch
+from lsp_server.lint.reading.values import Call, Const, Items, Name, Object, Tensor, Value, int_of, truth
+
+if TYPE_CHECKING:
+    from lsp_server.lint.reading.interpreter import Interpreter
+
+EXPORT_FUNCTIONS = ("torch.onnx.export", "torch.onnx.utils.export")
+
+
+def _exporter(function: str, call: Call, model: Value | None) -> Exporter | None:
+    if function == "torch.onnx.utils.export":
+        return "legacy"
+    if isinstance(model, Object) and model.kind == "torch.export.export":
+        return "dynamo"
+    flag = call.get("dynamo")
+    if flag is None:
+        # Only versions whose default was the legacy exporter take a fourth positional argument.
+        return "legacy" if len(call.args) > 3 else installed_torch().exporter
+    return ("dynamo" if flag.value is True else "legacy") if isinstance(flag, Const) else None
+
+
+def forced_mode(call: Call) -> bool | None:
+    """The training mode that the legacy exporter puts the model in."""
+    mode = call.get("training")
+    if mode is None or mode == Name("torch.onnx.TrainingMode.EVAL"):
+        return False
+    return True if mode == Name("torch.onnx.TrainingMode.TRAINING") else None
+
+
+def read_export(run: Interpreter, function: str, call: Call) -> TorchExport:
+    call = replace(call, kwargs={name: snapshot(value) for name, value in call.kwargs.items()})
+    model = call.get("model", 0)
+    exporter = _exporter(function, call, model)
+    traced = call
+    if isinstance(model, Object) and model.kind == "torch.export.export" and model.call:
+        traced, model = model.call, model.call.get("mod", 0)
+    inputs, keywords = traced.get("args", 1), traced.get("kwargs")
+    training = forced_mode(call) if exporter == "legacy" else None
+    flat = inputs.values if isinstance(inputs, Items) and inputs.complete else (inputs,)
+    counted = all(isinstance(value, Tensor) and value.sure for value in flat) and truth(keywords) is False
+    export = TorchExport(
+        call=call,
+        exporter=exporter,
+        opset=int_of(call.get("opset_version")),
+        input_count=len(flat) if counted else None,
+        parameters=modules.forward_parameters(run, model) if model else (),
+        uses=modules.trace(run, model, inputs, keywords, call, training) if model else (),
+    )
+    run.facts.exports.append(export)
+    return export

@@ -1,0 +1,250 @@
+"""What is known of a value without running the code."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from lsp_server.lint.script import Place, Script
+
+#: In a `Text`, a part that is not known.
+GAP = "\0"
+#: Slots that no attribute or dictionary key can collide with.
+ITEMS = ("items",)
+OPEN = ("open",)
+
+
+@dataclass(frozen=True, eq=False)
+class Unknown:
+    pass
+
+
+UNKNOWN = Unknown()
+#: An attribute or key that is set on some paths only.
+MAYBE = Unknown()
+
+
+@dataclass(slots=True)
+class Const:
+    """A number, string, path or None."""
+
+    value: object
+    place: Place | None = field(default=None, compare=False)
+    """The expression that an edit would have to change."""
+
+
+@dataclass(slots=True)
+class Text:
+    """A string with gaps."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Name:
+    """Something from a library, by its full dotted name."""
+
+    dotted: str
+
+
+@dataclass(slots=True)
+class Imported:
+    """One of the user's own modules, or a member of it. It is read when it is first used."""
+
+    path: Path
+    member: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    data: bool = True
+    """It depends on the model's inputs, so an exporter cannot fold it away."""
+    sure: bool = True
+    """If not, it may also be a number or a collection of tensors."""
+    boolean: bool = False
+    scalar: bool = False
+    """A Python value taken out of a tensor, as by `item()`."""
+
+
+@dataclass(slots=True)
+class Items:
+    """A tuple, or the contents of a list."""
+
+    values: tuple[Value, ...]
+    complete: bool = True
+    """If not, these are some of the elements, at no particular positions."""
+
+
+@dataclass(eq=False, slots=True)
+class Object:
+    """Anything with state: a scope, a list, a dictionary, a class, an instance, or a library call's
+    result."""
+
+    kind: str
+    """`scope`, `list`, `dict`, `class`, `instance`, or the dotted name that was called."""
+    birth: int
+    slots: dict[Hashable, Value] = field(default_factory=dict)
+    places: dict[Hashable, Place] = field(default_factory=dict)
+    """Where each attribute was last assigned, or each key written."""
+    call: Call | None = None
+    parents: tuple[Value, ...] = ()
+    """A scope's enclosing scope, a class's bases, or an instance's class."""
+
+    @property
+    def items(self) -> Items | None:
+        items = self.slots.get(ITEMS)
+        return items if isinstance(items, Items) else None
+
+    @property
+    def is_open(self) -> bool:
+        """Code that was not followed may have changed it."""
+        return OPEN in self.slots
+
+
+@dataclass(eq=False, slots=True)
+class Function:
+    node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    scope: Object
+    script: Script
+    owner: Object | None = None
+    decorators: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Method:
+    """A function bound to its receiver, or by name a method that the user did not write."""
+
+    receiver: Value
+    function: Function | str
+
+
+Value = Unknown | Const | Text | Name | Imported | Tensor | Items | Object | Function | Method
+
+
+@dataclass(slots=True)
+class Call:
+    place: Place
+    statement: Place
+    args: list[Value] = field(default_factory=list)
+    kwargs: dict[str, Value] = field(default_factory=dict)
+    more_args: bool = False
+    more_kwargs: bool = False
+    key_places: dict[str, Place] = field(default_factory=dict)
+
+    def get(self, name: str, position: int | None = None) -> Value | None:
+        """An argument, or None if it is certainly not given."""
+        if name in self.kwargs:
+            return self.kwargs[name]
+        if position is not None and position < len(self.args):
+            return self.args[position]
+        return UNKNOWN if self.more_kwargs or (self.more_args and position is not None) else None
+
+    def where(self, name: str, position: int | None = None) -> Place:
+        """The argument as it is written, or else the name that is called."""
+        node = self.place.at
+        if name in self.key_places:
+            return self.key_places[name]
+        if isinstance(node, ast.Call) and position is not None and position < len(node.args):
+            return self.place.to(node.args[position])
+        return self.head
+
+    @property
+    def head(self) -> Place:
+        return self.place.to(self.place.at.func) if isinstance(self.place.at, ast.Call) else self.place
+
+    @property
+    def values(self) -> list[Value]:
+        return [*self.args, *self.kwargs.values()]
+
+
+def text_of(value: Value | None) -> str | None:
+    if isinstance(value, Const) and isinstance(value.value, str | PurePath):
+        return str(value.value)
+    return None
+
+
+def int_of(value: Value | None) -> int | None:
+    return value.value if isinstance(value, Const) and type(value.value) is int else None
+
+
+def items_of(value: Value | None) -> Items | None:
+    if isinstance(value, Object):
+        return value.items
+    return value if isinstance(value, Items) else None
+
+
+def entries_of(value: Value | None) -> dict[Hashable, Value]:
+    """The keys that a dictionary certainly has."""
+    if not (isinstance(value, Object) and value.kind == "dict"):
+        return {}
+    return {key: item for key, item in value.slots.items() if key != OPEN and item is not MAYBE}
+
+
+def is_none(value: Value | None) -> bool:
+    """Whether an argument is left out or None."""
+    return value is None or (isinstance(value, Const) and value.value is None)
+
+
+def truth(value: Value | None) -> bool | None:
+    if value is None:
+        return False
+    if isinstance(value, Const):
+        return bool(value.value)
+    if isinstance(value, Function):
+        return True
+    if (items := items_of(value)) is not None:
+        return bool(items.values) if items.complete else None
+    if isinstance(value, Object) and value.kind == "dict":
+        return True if entries_of(value) else None if value.slots else False
+    return None
+
+
+def join(first: Value, second: Value, *, likely: bool = False) -> Value:
+    """What is known of a value that is either. `likely`: the second comes of a loop, which is taken to
+    run."""
+    if first is second:
+        return first
+    if isinstance(first, Tensor) and isinstance(second, Tensor):
+        return Tensor(
+            data=second.data if likely else first.data and second.data,
+            sure=first.sure and second.sure,
+            boolean=first.boolean and second.boolean,
+            scalar=first.scalar and second.scalar,
+        )
+    if isinstance(first, Items) and isinstance(second, Items):
+        pairs = tuple(join(*pair, likely=likely) for pair in zip(first.values, second.values, strict=False))
+        if len(first.values) == len(second.values):
+            return Items(pairs, first.complete and second.complete)
+        return Items(second.values if likely else pairs, complete=False)
+    if first is MAYBE or second is MAYBE:
+        return MAYBE
+    if first == second:
+        return Const(first.value) if isinstance(first, Const) else first
+    # An optional import: `except ImportError: tf = None`.
+    for imported, other in ((first, second), (second, first)):
+        if isinstance(imported, Name) and "." not in imported.dotted and is_none(other):
+            return imported
+    return UNKNOWN
+
+
+def any_of(items: Items) -> Value:
+    """What is known of an element at a position that is not known."""
+    element = items.values[0] if items.values else UNKNOWN
+    for value in items.values[1:]:
+        element = join(element, value)
+    return element if items.complete or isinstance(element, Tensor) else UNKNOWN
+
+
+def reachable(value: Value) -> Iterator[Object]:
+    """An object, and those that it holds."""
+    pending, seen = [value], set()
+    while pending:
+        current = pending.pop()
+        if isinstance(current, Items):
+            pending += current.values
+        elif isinstance(current, Object) and current not in seen and current.kind not in ("scope", "class"):
+            seen.add(current)
+            pending += current.slots.values()
+            yield current

@@ -1,0 +1,39 @@
+"""A rule is a function from a `Context` to problems. Its docstring is its reference entry."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from capability.rules import register_rule
+from capability.targets.catalog import Catalog
+from capability.targets.target import Target
+from lsp_server.lint.artifacts import Linked
+from lsp_server.lint.problems import Problem
+from lsp_server.lint.reading.facts import Facts
+from lsp_server.lint.script import Script
+
+
+@dataclass(frozen=True)
+class Context:
+    script: Script
+    facts: Facts
+    catalog: Catalog
+    targets: Sequence[Target]
+    """Those that the user chose."""
+    artifacts: Sequence[Linked] = field(default=())
+
+    def reading(self, model_format: str) -> list[Target]:
+        return [target for target in self.targets if model_format in target.formats]
+
+
+Check = Callable[[Context], Iterable[Problem]]
+CHECKS: dict[str, Check] = {}
+
+
+def rule(check: Check) -> Check:
+    """Registers a function as the rule of the same name."""
+    name = check.__name__.replace("_", "-")
+    register_rule(name, "code", check.__doc__ or "")
+    CHECKS[name] = check
+    return check
