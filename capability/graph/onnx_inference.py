@@ -16,6 +16,7 @@ from capability.graph import dtypes
 from capability.graph.constant import SMALL, Constant
 from capability.graph.limits import FOLDING_BUDGET
 from capability.graph.model import Binding, Dim, DimKind, Shape, Value
+from capability.graph.onnx_contrib import contrib_types
 from capability.graph.onnx_folding import FOLDABLE, Array, fold, fold_symbolic
 from capability.graph.onnx_schemas import Schema
 from capability.graph.onnx_shape_rules import DATA_DEPENDENT, SIZING_INPUTS, WITH_RULES, Call, output_shapes
@@ -78,6 +79,8 @@ class Inference:
         key = self._key(node, schema, attrs, inputs, sizing)
         if key not in self._answers:
             self._answers[key] = self._ask_onnx(node, schema, inputs, sizing, opsets)
+            if node.domain == "com.microsoft" and (ours := contrib_types(node.op_type, attrs, inputs)):
+                self._answers[key] = (ours + [Type()] * len(node.output))[: len(node.output)], None
         types, complaint = self._answers[key]
 
         shapes = self._shapes.get(key)
