@@ -10,17 +10,23 @@ from capability.checks.judgement import Cause, Effect
 from capability.checks.limits import Breach, Check, Result, compile_limit
 from capability.checks.lookalikes import lookalikes
 from capability.checks.opsets import first_opset, newer_feature
-from capability.graph.model import Dim, Node, format_shape
+from capability.graph.model import Dim, Node
 from capability.passes.view import View, is_stored_weight
 from capability.targets.schema import Limit, Operator, Outcome
 from capability.targets.target import Target
-from capability.targets.wording import describe_limit, listing
+from capability.targets.wording import describe_limit
 
 #: A cause without its nodes, and the view's nodes that it holds for.
 Found = tuple[Cause, Sequence[Node]]
 
 _OPERATOR_RULES = {"flex": "flex-op", "": "unsupported-op", "ai.onnx.ml": "unsupported-op"}
 _MODEL_LEADS = {"dynamic-shape": "a model", "unsupported-ir-version": ""}
+
+
+def _dropped(view: View) -> View:
+    """The file's nodes that nothing in the view stands for."""
+    kept = {original for node in view.nodes for original in node.originals}
+    return replace(view, nodes=tuple(node for node in View.of(view.graph).nodes if node not in kept))
 
 
 class Inspection:
@@ -39,9 +45,13 @@ class Inspection:
         yield from ((cause, ()) for cause in self._of_model())
         for nodes in lookalikes(self.view):
             yield from self._of_nodes(nodes)
+        if self.support.imports_first:
+            for nodes in lookalikes(self.view.remember("dropped", lambda: _dropped(self.view))):
+                yield from self._of_nodes(nodes, dropped=True)
         yield from self._of_constant_nodes()
         if self.support.fp16:
-            evidence = self.target.evidence_of(self.support)
+            stated = self.support.fp16
+            evidence = self.target.sources[self.support.evidence if stated is True else stated]
             why = (
                 "this device computes in fp16, where anything beyond 65504 is infinite and can turn into NaN"
             )
@@ -65,7 +75,8 @@ class Inspection:
                 yield Cause("unsupported-opset", "fails", None, f"opset {stated}", why, evidence)
             elif opset.max is not None and stated > opset.max and opset.above != "per-node":
                 rule = "unsupported-opset" if opset.above == "fails" else "no-data"
-                why = f"{'its importer reads' if opset.above == 'fails' else 'there is data for'} opsets up to {opset.max}"
+                lead = "its importer reads" if opset.above == "fails" else "there is data for"
+                why = f"{lead} opsets up to {opset.max}"
                 yield Cause(rule, opset.above, None, f"opset {stated}", why, evidence)
         model = Node("", graph.inputs, graph.outputs, version=stated or 1)
         for limit in self.support.model_limits:
@@ -73,34 +84,46 @@ class Inspection:
                 yield replace(cause, detail=self._model_detail(cause))
 
     def _model_detail(self, cause: Cause) -> str:
-        dynamic = [
-            f"{value.name} {format_shape(value.shape)}"
-            for value in self.view.graph.inputs
-            if any(isinstance(dim, Dim) for dim in value.shape or ())
-        ]
-        if cause.rule == "dynamic-shape" and dynamic and "data" not in cause.detail:
-            shown = dynamic if len(dynamic) <= 3 else [*dynamic[:2], f"{len(dynamic) - 2} more"]
-            return f"a dynamic input shape ({listing(shown)})"
+        dims = (dim for value in self.view.graph.inputs for dim in value.shape or ())
+        names = list(dict.fromkeys(dim.name for dim in dims if isinstance(dim, Dim)))
+        if cause.rule == "dynamic-shape" and names and "data" not in cause.detail:
+            return f"a dynamic input shape ({', '.join(names[:4])}{', ...' * (len(names) > 4)})"
         return f"{_MODEL_LEADS.get(cause.rule, 'a model')} {cause.detail}".strip().removeprefix("with ")
 
-    def _of_nodes(self, nodes: list[Node]) -> Iterator[Found]:
+    def _of_nodes(self, nodes: list[Node], *, dropped: bool = False) -> Iterator[Found]:
         first = nodes[0]
         op = first.qualified_op
         if op not in self.entries:
             self.entries[op] = self.target.lookup(self.format, op)
             self._checks[op] = [compile_limit(limit) for limit in self.support.limits_on(op)]
-        entry = self.entries[op]
+        # A dropped node is imported but never lowered to layers.
+        entry = self.support.ops.get(op, self.entries[op]) if dropped else self.entries[op]
         if cause := self._of_operator(first, entry):
             yield cause, nodes
+            if cause.effect == "fallback":
+                yield from self._of_fatal_limits(nodes)
             if cause.effect != "unknown":
                 return
-        if cause := self._of_newer_form(first, entry):
-            yield cause, nodes
+        refused: set[Node] = set()
         for check in self._checks[op]:
+            if dropped and not check.limit.on_import:
+                continue
             for sharing in [nodes] if check.local else [[node] for node in nodes]:
                 result = check(sharing[0], self.view)
                 if result is not True and (cause := self._from_result(result, check.limit, first.op)):
                     yield cause, sharing
+                    if (cause.rule, cause.effect) == ("unsupported-opset", "fails"):
+                        refused.update(sharing)
+        if len(refused) < len(nodes) and (cause := self._of_newer_form(first, entry)):
+            yield cause, [node for node in nodes if node not in refused]
+
+    def _of_fatal_limits(self, nodes: list[Node]) -> Iterator[Found]:
+        """A node that is left to the CPU can still stop the toolchain, where a limit names its operator."""
+        for check in self._checks[nodes[0].qualified_op]:
+            if check.limit.outcome == "fails" and check.limit.ops:
+                for sharing in [nodes] if check.local else [[node] for node in nodes]:
+                    if cause := self._from_result(check(sharing[0], self.view), check.limit, nodes[0].op):
+                        yield cause, sharing
 
     def _of_constant_nodes(self) -> Iterator[Found]:
         limits = self.support.ops["Constant"].limits if "Constant" in self.support.ops else ()
@@ -115,8 +138,9 @@ class Inspection:
     def _of_operator(self, node: Node, entry: Operator) -> Cause | None:
         opset = self.support.opset
         listed = node.qualified_op in self.support.ops
-        if not listed and opset and opset.above == "per-node" and opset.max is not None:
-            if (added := first_opset(node, opset.max)) and entry.status != "unknown":
+        if not listed and opset and opset.above == "per-node" and opset.max and entry.status != "unknown":
+            added = first_opset(node, opset.max)
+            if added:
                 why = f"{node.op} came with opset {added}, and this importer knows opsets up to {opset.max}"
                 effect = self.support.on_unsupported if entry.status == "runs" else self._effect(entry.status)
                 return Cause("unsupported-op", effect, node.op, "", why, self.target.evidence_of(opset))

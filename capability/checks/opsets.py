@@ -22,12 +22,20 @@ def newer_feature(node: Node, known: int) -> str | None:
     if node.domain or old is None or new is None or old.since == new.since:
         return None
     for position, value in enumerate(node.inputs):
-        if value is not None and position >= old.max_inputs and position < len(new.inputs):
+        if value is not None and old.max_inputs <= position < len(new.inputs) and not _reduces_all(node):
             return f"the input `{new.inputs[position]}`"
     for name in sorted(node.explicit):
         if name not in old.attributes and node.attrs[name] != new.defaults.get(name) and _matters(node, name):
             return f"the attribute `{name}`"
     return None
+
+
+def _reduces_all(node: Node) -> bool:
+    """Whether a reduction gives the same without its axes."""
+    result = node.output()
+    if not node.op.startswith("Reduce") or result is None or result.shape is None:
+        return False
+    return all(size == 1 for size in result.shape) if node.attrs.get("keepdims") else result.shape == ()
 
 
 def _matters(node: Node, name: str) -> bool:

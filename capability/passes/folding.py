@@ -40,6 +40,12 @@ def fold_shapes(view: View) -> View:
     return _fold(view, frozenset({"constants", "shapes"}))
 
 
+@graph_pass("fold-dynamic-shapes")
+def fold_dynamic_shapes(view: View) -> View:
+    """As `fold-shapes`, for a compiler that needs every size: what would fold once they are given is folded."""
+    return _fold(view, frozenset({"constants", "shapes", "dynamic-shapes"}))
+
+
 @graph_pass("prune")
 def prune(view: View) -> View:
     """Drops the nodes that no output depends on."""

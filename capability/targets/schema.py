@@ -73,6 +73,8 @@ class Limit(Test, frozen=True):
     disagreement: str = ""
     id: str | None = None
     """Lets a target that extends this one drop or replace the limit."""
+    on_import: bool = False
+    """With `imports-first`: it also holds for the nodes that the passes drop."""
     ops: tuple[str, ...] = ()
     """In a section's `limits`: only these operators."""
     except_ops: tuple[str, ...] = ()
@@ -124,7 +126,9 @@ class Section(Record, frozen=True):
     host: str | None = None
     lowering: str | None = None
     opset: Opset | None = None
-    fp16: bool | None = None
+    fp16: bool | str | None = None
+    imports_first: bool | None = None
+    """An importer reads every node before the passes drop any."""
     model_limits: tuple[Limit, ...] = ()
     limits: tuple[Limit, ...] = ()
     drop: tuple[str, ...] = ()

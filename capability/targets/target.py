@@ -23,7 +23,8 @@ class Support:
     host: str | None = None
     lowering: str | None = None
     opset: Opset | None = None
-    fp16: bool = False
+    fp16: bool | str = False
+    imports_first: bool = False
     model_limits: tuple[Limit, ...] = ()
     limits: tuple[Limit, ...] = ()
     ops: Mapping[str, Operator] = field(default_factory=dict)

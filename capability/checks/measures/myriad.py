@@ -1,0 +1,132 @@
+"""Limits of OpenVINO's compiler for the Myriad X, the chip of its VPU devices."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from capability.checks.measures import measure, predicate
+from capability.graph.model import Node, Value
+from capability.passes.view import View
+
+_ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div", "Max", "Min", "Pow"})
+
+
+@measure("returned-dtype", "that gives the model a {} output", rule="unsupported-dtype")
+def returned_dtype(node: Node, view: View) -> tuple[str, ...] | str:
+    return next(
+        (value.dtype for value in node.outputs if value in view.outputs and value and value.dtype), ()
+    )
+
+
+@predicate("uint8-only-as-model-input", "with a uint8 tensor inside the model", rule="unsupported-dtype")
+def uint8_only_as_model_input(node: Node, view: View) -> bool:
+    operands = node.inputs[:1] if node.op == "DequantizeLinear" else node.inputs
+    for value in operands:
+        if value and value.dtype == "uint8" and value not in view.graph.inputs:
+            source = view.producers.get(value)
+            # Quantization has a finding of its own.
+            if source is None or "Quantize" not in source.op:
+                return False
+    return True
+
+
+@predicate("becomes-a-tile", "that only passes its input on")
+def becomes_a_tile(node: Node, view: View) -> bool:
+    """For Expand and Tile: whether it repeats anything that the next node would not broadcast by itself."""
+    data, result = node.input(0), node.output()
+    if not data or not result or data.shape is None or result.shape is None:
+        return True
+    if (1,) * (len(result.shape) - len(data.shape)) + data.shape == result.shape:
+        return False
+    return node.op == "Tile" or not any(
+        reader.op in _ARITHMETIC and other and other is not result and other.shape == result.shape
+        for reader in view.consumers.get(result, ())
+        for other in reader.inputs
+    )
+
+
+@predicate(
+    "not-idle-on-model-input", "that repeats nothing, on an input of the model", rule="unsupported-structure"
+)
+def not_idle_on_model_input(node: Node, view: View) -> bool:
+    data, result = node.input(0), node.output()
+    return not data or not result or data not in view.graph.inputs or data.shape != result.shape
+
+
+@predicate("reduces-by-pooling", "over axes that are not neighbours", local=True)
+def reduces_by_pooling(node: Node, view: View) -> bool | None:
+    """Whether the axes are neighbours and hold more than one element, so that it becomes a pooling layer."""
+    data = node.input(0)
+    if data is None or not data.shape:
+        return None if data is None or data.shape is None else False
+    axes = sorted(axis % len(data.shape) for axis in node.attrs.get("axes") or range(len(data.shape)))
+    return axes[-1] - axes[0] < len(axes) and any(data.shape[axis] != 1 for axis in axes)
+
+
+@predicate("lstm-outputs-all-used", "with an output that nothing reads", rule="unsupported-structure")
+def lstm_outputs_all_used(node: Node, view: View) -> bool:
+    outputs = [node.output(position) for position in range(3)]
+    return all(value is not None and (value in view.consumers or value in view.outputs) for value in outputs)
+
+
+@predicate("keeps-batch", "that changes the batch", local=True)
+def keeps_batch(node: Node, view: View) -> bool | None:
+    return _keeps(node, 0)
+
+
+@predicate("keeps-channels", "that changes the channels", local=True)
+def keeps_channels(node: Node, view: View) -> bool | None:
+    return _keeps(node, 1)
+
+
+def _keeps(node: Node, axis: int) -> bool | None:
+    data, result = node.input(0), node.output()
+    if not data or not result or data.shape is None or result.shape is None:
+        return None
+    sizes = (*data.shape[axis : axis + 1], *result.shape[axis : axis + 1])
+    return len(set(sizes)) < 2 or not all(isinstance(size, int) for size in sizes)
+
+
+@predicate("fits-a-batch-of-1", "with the batch size built in", rule="unsupported-shape")
+def fits_a_batch_of_1(node: Node, view: View) -> bool:
+    return node not in view.remember("myriad-batch-mismatches", lambda: _batch_mismatches(view))
+
+
+def _batch_mismatches(view: View) -> frozenset[Node]:
+    """Given a batch of images, the compiler sets the batch to 1 and runs the model once for each."""
+    from msgspec.structs import replace
+
+    from capability.graph.onnx_reinference import mismatches
+
+    graph = view.graph
+    shapes = {value: value.static_shape or (1,) for value in graph.inputs if value in graph.consumers}
+    batches = {shape[0] for shape in shapes.values()}
+    if len(batches) != 1 or batches == {1} or not any(len(shape) in (4, 5) for shape in shapes.values()):
+        return frozenset()
+    resized = {value: replace(value, shape=(1, *shape[1:])) for value, shape in shapes.items()}
+    found = mismatches(graph, resized=resized, adapt=lambda node, inputs: _relaxed(node, inputs, view))
+    return frozenset(mismatch.node for mismatch in found)
+
+
+def _relaxed(node: Node, inputs: Sequence[Value | None], view: View) -> Sequence[Value | None]:
+    """The compiler frees the first size of a Reshape to a vector, or to a matrix that is then multiplied."""
+    import numpy as np
+
+    from capability.graph.constant import Constant
+
+    result = node.output()
+    if node.op != "Reshape" or result is None or not (shape := result.static_shape):
+        return inputs
+    multiplied = any(
+        reader.op in ("Gemm", "MatMul") and reader.input(0) is result
+        for reader in view.graph.consumers.get(result, ())
+    )
+    if len(shape) > 2 or (len(shape) == 2 and not multiplied):
+        return inputs
+    sizes = np.array([-1, *shape[1:]], np.int64)
+    return [inputs[0], Value("", "int64", sizes.shape, "stored", Constant("int64", sizes.shape, sizes))]
+
+
+@predicate("reads-an-input", "that reads no input", rule="unsupported-structure")
+def reads_an_input(node: Node, view: View) -> bool:
+    return any(value in view.graph.consumers or value in view.outputs for value in view.graph.inputs)
