@@ -5,7 +5,17 @@ from __future__ import annotations
 from typing import Literal
 
 from capability.fixes.interface import Fix, Tolerance
-from capability.fixes.tflite_fixes import activations, convolutions, matmul, shapes, versions, weights
+from capability.fixes.tflite_fixes import (
+    activations,
+    arithmetic,
+    convolutions,
+    indexing,
+    matmul,
+    shapes,
+    upsampling,
+    versions,
+    weights,
+)
 from capability.fixes.tflite_fixes.converter_settings import advice
 from capability.fixes.tflite_fixes.replacing import Replacement
 
@@ -73,5 +83,37 @@ FIXES = (
             matmul.to_plain_fully_connected,
             "given two dimensions and a bias",
         ),
+    ),
+    _fix(
+        "tile-to-resize",
+        "RESIZE_NEAREST_NEIGHBOR",
+        Replacement(
+            upsampling.is_link,
+            upsampling.to_resize,
+            "replaced by RESIZE_NEAREST_NEIGHBOR",
+            upsampling.chain_of,
+        ),
+    ),
+    _fix(
+        "normalize-axes",
+        "axes counted from the start, in a list",
+        Replacement(indexing.has_unusual_axis, indexing.normalize_axes, "given plain axes"),
+    ),
+    _fix("plain-slice", "SLICE", Replacement(indexing.is_slicing, indexing.to_slice, "replaced by SLICE")),
+    _fix(
+        "swap-select",
+        "the other of SELECT and SELECT_V2",
+        Replacement(indexing.is_select, indexing.swap_select, "replaced by the other SELECT"),
+    ),
+    _fix(
+        "decompose",
+        "simpler arithmetic",
+        Replacement(arithmetic.is_composite, arithmetic.spell_out, "spelled with simpler operators"),
+    ),
+    _fix(
+        "approximate-gelu",
+        "a polynomial and LOGISTIC, within 3e-5",
+        Replacement(arithmetic.is_erf_gelu, arithmetic.spell_out, "approximated with LOGISTIC"),
+        "approximate",
     ),
 )

@@ -26,10 +26,15 @@ _WHOLE_BYTES = ("float32", "float16", "int8", "uint8", "int16", "int32", "int64"
 @dataclass
 class Draft:
     graph: Graph
-    node: Node
+    replaced: tuple[Node, ...]
+    """One node, or a chain of which only the last has other readers."""
     nodes: list[Node] = field(default_factory=list)
     derived: dict[Value, tuple[Value, Transform]] = field(default_factory=dict)
     """New constants, each with the stored one that it is computed from."""
+
+    @property
+    def node(self) -> Node:
+        return self.replaced[-1]
 
     @property
     def result(self) -> Value:
@@ -115,6 +120,11 @@ class Draft:
         scales = tuple(x.quantization.scales[0] * scale for scale in weights.quantization.scales)
         quantization = replace(weights.quantization, scales=scales, zero_points=(0,) * len(scales), axis=0)
         return self.literal(np.zeros(size), "int64" if x.dtype == "int16" else "int32", quantization)
+
+    def as_float(self, value: Value) -> Value:
+        if value.dtype == "float32":
+            return value
+        return self.add("DEQUANTIZE", [value], Value("", "float32", value.shape))
 
     def reshape(self, value: Value, shape: Shape, output: Value | None = None) -> Value:
         if output is None and value.shape == shape and value.static_shape:

@@ -39,7 +39,10 @@ class Editor:
     def replace(self, draft: Draft) -> None:
         position, original = self.place(draft.node)
         subgraph = self.model.subgraphs[position]
-        known = self._tensor_indices(draft.node)
+        known: dict[Value, int] = {}
+        for node in draft.replaced:
+            known |= self._tensor_indices(node)
+            self._replacements[id(self.place(node)[1])] = []
         for value in draft.node.inputs:
             if value and draft.stored_behind(value):
                 known |= self._tensor_indices(self.graph.producers[value])

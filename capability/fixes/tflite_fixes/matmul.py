@@ -60,8 +60,8 @@ def to_sum(draft: Draft) -> None:
     if not {count_a, count_b} <= {1, count}:
         raise Refusal("its batch dimensions are only partly broadcast")
     factors = [
-        _as_float(draft, _reshaped(draft, a, (count_a, rows, 1, depth))),
-        _as_float(draft, _reshaped(draft, b, (count_b, 1, columns, depth))),
+        draft.as_float(_reshaped(draft, a, (count_a, rows, 1, depth))),
+        draft.as_float(_reshaped(draft, b, (count_b, 1, columns, depth))),
     ]
     products = Value("", "float32", (count, rows, columns, depth))
     draft.add("MUL", factors, products, fused_activation_function="NONE")
@@ -171,12 +171,6 @@ def _reshaped(draft: Draft, value: Value, shape: tuple[int, ...]) -> Value:
     if draft.is_weights(value) and value.shape != shape:
         return draft.weights(value, shape, lambda array: array.reshape(shape))
     return draft.reshape(value, shape)
-
-
-def _as_float(draft: Draft, value: Value) -> Value:
-    if value.dtype == "float32":
-        return value
-    return draft.add("DEQUANTIZE", [value], Value("", "float32", value.shape))
 
 
 def _swapped(shape: Shape) -> Shape:

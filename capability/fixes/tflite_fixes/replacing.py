@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from capability.checks.judge import judge
@@ -22,21 +22,27 @@ class Replacement:
     """Raises Refusal if a condition fails."""
     outcome: str
     """Ends "2 CONV_2D nodes ..."."""
+    extent: Callable[[Graph, Node], tuple[Node, ...]] = lambda graph, node: (node,)
+    """The nodes that are replaced together with this one; none if it turns out not to apply."""
 
-    def draft(self, graph: Graph, node: Node) -> Draft:
-        draft = Draft(graph, node)
+    def _extents(self, graph: Graph, nodes: Sequence[Node]) -> list[tuple[Node, ...]]:
+        found = dict.fromkeys(self.extent(graph, node) for node in nodes if self.applies(node))
+        return [extent for extent in found if extent]
+
+    def _draft(self, graph: Graph, replaced: tuple[Node, ...]) -> Draft:
+        draft = Draft(graph, replaced)
         self.write(draft)
         return draft
 
     def propose(self, cause: Cause, judgement: Judgement) -> Proposal | None:
         if cause.effect in ("unknown", "note") or cause.rule == "dynamic-shape":
             return None
-        refusal = None
-        for node in [node for node in cause.nodes if self.applies(node)][:MAX_NODES_TRIED]:
+        graph, refusal = judgement.view.graph, None
+        for replaced in self._extents(graph, cause.nodes)[:MAX_NODES_TRIED]:
             try:
-                objections = _objections(self.draft(judgement.view.graph, node), judgement)
+                objections = _objections(self._draft(graph, replaced), judgement)
                 if not any(_alike(cause, objection) for objection in objections):
-                    _require_nothing_new(objections, node, judgement)
+                    _require_nothing_new(objections, replaced, judgement)
                     return Proposal()
             except Refusal as error:
                 refusal = error
@@ -48,25 +54,25 @@ class Replacement:
         from capability.fixes.tflite_fixes.editor import Editor
 
         drafts, left = [], []
-        for node in filter(self.applies, job.nodes):
+        for replaced in self._extents(job.graph, job.nodes):
             try:
-                draft = self.draft(job.graph, node)
+                draft = self._draft(job.graph, replaced)
                 for judgement in job.judgements:
-                    _require_nothing_new(_objections(draft, judgement), node, judgement)
+                    _require_nothing_new(_objections(draft, judgement), replaced, judgement)
                 drafts.append(draft)
             except Refusal as error:
-                left.append(f"{node.op} {node.name}: {error}")
+                left.append(f"{replaced[-1].op} {replaced[-1].name}: {error}")
         if not drafts:
             if left:
                 raise Refusal(left[0])
             return None
         editor = Editor(job.source, job.graph)
-        ops = {draft.node.op for draft in drafts}
-        editor.recompute_versions(ops)
+        nodes = [node for draft in drafts for node in draft.replaced]
+        editor.recompute_versions({node.op for node in nodes})
         for draft in drafts:
             editor.replace(draft)
         editor.save(job.destination)
-        return Change(f"{count_nodes([draft.node for draft in drafts])} {self.outcome}", tuple(left))
+        return Change(f"{count_nodes(nodes)} {self.outcome}", tuple(left))
 
 
 def count_nodes(nodes: list[Node]) -> str:
@@ -97,9 +103,10 @@ def _weight_producers(draft: Draft) -> Iterator[Node]:
             yield draft.graph.producers[value]
 
 
-def _require_nothing_new(objections: list[Cause], node: Node, judgement: Judgement) -> None:
+def _require_nothing_new(objections: list[Cause], replaced: tuple[Node, ...], judgement: Judgement) -> None:
     """What was already wrong with the node or its weights is for other fixes, and so are dynamic shapes."""
-    involved = {node, *(judgement.view.graph.producers.get(value) for value in node.inputs if value)}
+    weights = [value for value in replaced[-1].inputs if value and value.binding == "constants"]
+    involved = {*replaced, *(judgement.view.graph.producers.get(value) for value in weights)}
     earlier = [cause for cause in judgement.causes if involved & set(cause.nodes)]
     for objection in objections:
         if objection.rule != "dynamic-shape" and not any(_alike(objection, cause) for cause in earlier):
