@@ -26,7 +26,7 @@ def _tensor(value: Value | None) -> Hashable:
     return value.dtype, value.shape, value.binding, value.quantization, value.variable, contents
 
 
-def _signature(node: Node) -> Hashable:
+def signature(node: Node) -> Hashable:
     if node.bodies:
         return node
     attrs = tuple(node.attrs.items())
@@ -44,7 +44,7 @@ def lookalikes(view: View) -> list[list[Node]]:
         groups: dict[int, list[Node]] = {}
         for node in view.nodes:
             if node not in kinds:
-                kinds[node] = numbers.setdefault(_signature(node), len(numbers))
+                kinds[node] = numbers.setdefault(signature(node), len(numbers))
             groups.setdefault(kinds[node], []).append(node)
         _GROUPS[view] = list(groups.values())
     return _GROUPS[view]

@@ -1,13 +1,13 @@
 """What a fix is, and what the driver needs of a model format.
 
-A format is a package here with two modules. `catalog` lists its `FIXES`; every check imports it, so it may
+A format is a package here with two modules. `catalog` meets `Catalog`; every check imports it, so it may
 import no runtime. `backend` meets `Backend`, and is imported only to fix a model.
 """
 
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from capability.checks.judgement import Cause, Judgement
 from capability.graph.model import Graph, Node
 from capability.graph.source import Source
+from capability.report.model import FixOffer
 from capability.targets.target import Target
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -102,10 +103,25 @@ class Fix:
     """Stated by a fix that lowers precision."""
     checked_in_fp16: bool = False
 
+    def is_automatic_for(self, cause: Cause) -> bool:
+        """Otherwise it must be named: values are not changed on a doubt, and nothing is changed on a note."""
+        return cause.effect != "note" and (cause.effect != "unknown" or self.kind == "exact")
+
+
+class Catalog(Protocol):
+    FIXES: Sequence[Fix]
+    """In the order that the driver tries them. A second fix with the same id is a more modest attempt."""
+
+    def advice(self, cause: Cause, judgement: Judgement) -> Iterable[FixOffer]:
+        """The manual fixes."""
+
 
 class Backend(Protocol):
-    def stage(self, original: Source, destination: Path) -> None:
-        """Copies the model into the driver's folder, in the form that the rewrites read and write."""
+    def stage(self, original: Source, destination: Path) -> Sequence[Path] | None:
+        """Copies the model into the driver's folder, in the form that the rewrites read and write.
+
+        Returns the other files that are part of the original, if the format has any.
+        """
 
     def validate(self, model: Path) -> None:
         """Raises Refusal if the model is not valid."""
@@ -122,11 +138,12 @@ def can_fix(model_format: str) -> bool:
 
 
 @cache
-def fixes_for(model_format: str) -> tuple[Fix, ...]:
-    """In the order that the driver tries them."""
-    if not can_fix(model_format):
-        return ()
-    return tuple(importlib.import_module(f"{_PACKAGES[model_format]}.catalog").FIXES)
+def catalog_for(model_format: str) -> Catalog:
+    return cast(Catalog, importlib.import_module(f"{_PACKAGES[model_format]}.catalog"))
+
+
+def fixes_for(model_format: str) -> Sequence[Fix]:
+    return catalog_for(model_format).FIXES if can_fix(model_format) else ()
 
 
 def backend_for(model_format: str) -> Backend:

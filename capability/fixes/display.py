@@ -1,0 +1,92 @@
+"""A FixResult for the terminal and for a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from html import escape
+
+from rich.text import Text
+
+from capability.fixes.result import FixResult
+from capability.report.escaping import printable
+
+_COLOURS = {"runs": "green", "fallback": "yellow", "fails": "red", "unknown": "default"}
+_STYLES = {"applied": "green", "skipped": "yellow", "remains": "red"}
+
+
+def _lines(result: FixResult) -> Iterator[tuple[str, str]]:
+    """Each a label, or none where it continues the one before, and a text."""
+    for applied in result.applied:
+        yield "applied", f"{applied.id} ({applied.kind}): {applied.detail}"
+    for skipped in result.skipped:
+        yield "skipped", f"{skipped.id}: {skipped.reason}"
+    for finding in result.remaining:
+        yield "remains", f"[{finding.rule}] {finding.message}"
+        if finding.location:
+            yield "", f"{finding.location}   {finding.location.text or ''}".rstrip()
+        yield from (("", f"try: {offer.title}") for offer in finding.fixes if offer.kind == "manual")
+    if result.applied and result.max_abs_diff is None:
+        yield "outputs", "NOT compared: the original could not be run"
+    elif result.applied:
+        yield (
+            "outputs",
+            f"differ by at most {result.max_abs_diff:.2g} (allowed: {result.applied[-1].tolerance})",
+        )
+
+
+def _verdicts(result: FixResult) -> Iterator[tuple[str, str, str]]:
+    for target, before in result.before.items():
+        yield (
+            target,
+            before + (", at risk" if target in result.at_risk_before else ""),
+            result.after[target] + (", at risk" if target in result.at_risk_after else ""),
+        )
+
+
+def _conclusion(result: FixResult) -> str:
+    if result.output:
+        return (
+            f"Wrote {result.output}." if result.ok else f"Wrote {result.output}, but not everything is fixed."
+        )
+    if result.applied:
+        return "Nothing was written (dry run)."
+    return (
+        "Nothing needs fixing; no file was written."
+        if result.ok
+        else "Nothing could be fixed; no file was written."
+    )
+
+
+def render_text(result: FixResult) -> Text:
+    text = Text()
+    for label, line in _lines(result):
+        text.append(f"{label:9}", _STYLES.get(label, "bold")).append(f"{printable(line)}\n")
+    rows = list(_verdicts(result))
+    if rows and text:
+        text.append("\n")
+    for target, before, after in rows:
+        text.append(f"{target:{max(len(row[0]) for row in rows)}}  ")
+        text.append(f"{before:{max(len(row[1]) for row in rows)}}", _COLOURS[result.before[target]]).append(
+            " -> "
+        )
+        text.append(f"{after}\n", _COLOURS[result.after[target]])
+    return text.append("\n" if text else "").append(printable(_conclusion(result)), "bold")
+
+
+def render_html(result: FixResult) -> str:
+    def row(*cells: str, tag: str = "td") -> str:
+        style = "text-align:left;vertical-align:top;padding:2px 16px 2px 0"
+        return (
+            "<tr>"
+            + "".join(f'<{tag} style="{style}">{escape(printable(cell))}</{tag}>' for cell in cells)
+            + "</tr>"
+        )
+
+    parts = [f"<p><strong>{escape(printable(_conclusion(result)))}</strong></p>"]
+    if result.before:
+        rows = "".join(row(*each) for each in _verdicts(result))
+        parts.append(f"<table>{row('Target', 'Before', 'After', tag='th')}{rows}</table>")
+    if lines := "".join(row(*each) for each in _lines(result)):
+        parts.append(f"<table>{lines}</table>")
+    # The classes keep MathJax from reading a name with dollar signs as a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

@@ -1,0 +1,79 @@
+"""Staging, validating, running and writing ONNX models, for the driver."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import DecodeError
+from onnx import ModelProto
+
+from capability.errors import OpcheckError
+from capability.fixes.interface import Arrays, Refusal
+from capability.fixes.onnx_fixes import half, protos, runtime
+from capability.fixes.onnx_fixes.editor import WEIGHTS_FILE
+from capability.fixes.onnx_fixes.weights import INLINE_BYTES, Weights, is_external
+from capability.graph.model import Graph
+from capability.graph.source import Source
+
+#: A protocol buffer ends at 2 GiB.
+MAX_INLINE_BYTES = 2_000_000_000
+
+
+def parse(source: Source) -> ModelProto:
+    try:
+        return ModelProto.FromString(source.read())
+    except DecodeError as error:
+        raise OpcheckError(f"{source.path or 'the model'} is not a valid ONNX model: {error}") from error
+
+
+def _initializers(model: ModelProto) -> list[onnx.TensorProto]:
+    return [tensor for graph in protos.all_graphs(model.graph) for tensor in graph.initializer]
+
+
+def stage(original: Source, destination: Path) -> Sequence[Path]:
+    model = parse(original)
+    old = Weights(original.path and original.path.parent)
+    new = Weights(destination.parent, WEIGHTS_FILE)
+    nodes = [*protos.all_nodes(model.graph), *(node for each in model.functions for node in each.node)]
+    attributes = [tensor for node in nodes for tensor in protos.attribute_tensors(node)]
+    files = {old.locate(tensor)[0] for tensor in attributes + _initializers(model) if is_external(tensor)}
+    for tensor in attributes:
+        old.inline(tensor)
+    for tensor in _initializers(model):
+        if old.length(tensor) >= INLINE_BYTES:
+            new.take(tensor, old.chunks(tensor))
+        else:
+            old.inline(tensor)
+    destination.write_bytes(model.SerializeToString())
+    return sorted(files)
+
+
+def validate(model: Path) -> None:
+    try:
+        onnx.checker.check_model(model)
+        # A full check would write its inferred shapes over the file in some versions of onnx.
+        onnx.shape_inference.infer_shapes(model.read_bytes(), check_type=True, strict_mode=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        raise Refusal(" ".join(str(error).split())[:300].rstrip(". ")) from error
+
+
+def run(model: Path, inputs: Arrays, *, fp16: bool = False) -> Arrays:
+    return runtime.run(half.rounded_copy(model) if fp16 else model, inputs)
+
+
+def export(model: Path, original: Graph, destination: Path) -> Sequence[Path]:
+    """Weights go where the original had them: inside, or in one file beside the model."""
+    proto = ModelProto.FromString(model.read_bytes())
+    staged = Weights(model.parent)
+    data = destination.with_name(f"{destination.name}.data")
+    large = [tensor for tensor in _initializers(proto) if is_external(tensor)]
+    apart = original.external_bytes or proto.ByteSize() + sum(map(staged.length, large)) > MAX_INLINE_BYTES
+    for tensor in large:
+        if apart:
+            Weights(data.parent, data.name).take(tensor, staged.chunks(tensor))
+        else:
+            staged.inline(tensor)
+    destination.write_bytes(proto.SerializeToString())
+    return [data] if apart and large else []

@@ -1,0 +1,86 @@
+"""The fixes for ONNX models, and the advice for what none of them can do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from capability.checks.judgement import Cause, Judgement
+from capability.fixes.onnx_fixes import (
+    clipping,
+    container,
+    float_types,
+    integers,
+    quantization,
+    rescaling,
+    shapes,
+)
+from capability.fixes.onnx_fixes.node_fixes import node_fix
+from capability.fixes.onnx_fixes.opset.choice import OPSET
+from capability.fixes.onnx_fixes.recipes import table
+from capability.graph import dtypes
+from capability.graph.model import Dim, Node
+from capability.report.model import FixOffer
+
+
+def _decomposes(node: Node) -> bool:
+    """Some recipes are for one use of a common operator only."""
+    if node.op in ("Clip", "Max", "Min", "Relu"):
+        return any(value and value.dtype in dtypes.INTEGERS for value in node.inputs)
+    return node.op != "Pad" or node.attrs.get("mode") == "wrap"
+
+
+#: Shapes come first, since every other fix can do more once they are known. The opset comes before the
+#: rewrites of nodes, which write their nodes for it.
+FIXES = (
+    shapes.STATIC_SHAPES,
+    container.INLINE_FUNCTIONS,
+    shapes.FOLD_CONSTANTS,
+    OPSET,
+    container.IR_VERSION,
+    quantization.DEQUANTIZE_WEIGHTS,
+    quantization.DEQUANTIZE,
+    float_types.FLOAT64_TO_FLOAT32,
+    float_types.BF16_TO_FP16,
+    node_fix("scatter-to-concat", "Slice + Concat", table.SCATTER),
+    node_fix("einsum-to-matmul", "MatMul + Transpose", table.EINSUM),
+    node_fix("decompose", "write {op} with simpler operators", table.DECOMPOSITIONS, concerns=_decomposes),
+    node_fix("unroll-rnn", "unroll over the sequence", table.RECURRENT),
+    node_fix(
+        "split-grouped-conv",
+        "convolutions without groups",
+        table.GROUPS,
+        concerns=lambda node: node.attrs.get("group", 1) > 1,
+    ),
+    node_fix(
+        "pad-pooling",
+        "padding in place of ceil_mode",
+        table.POOLING,
+        concerns=lambda node: node.attrs.get("ceil_mode"),
+    ),
+    node_fix("approximate-erf", "approximate erf with Exp", table.APPROXIMATIONS, kind="approximate"),
+    integers.INT64_TO_INT32,
+    rescaling.FP16_RESCALE,
+    *clipping.FP16_CLIP,
+    container.STRIP_TRACES,
+)
+
+
+def advice(cause: Cause, judgement: Judgement) -> Iterator[FixOffer]:
+    if cause.advice:
+        return
+    node = cause.nodes[0] if cause.nodes else None
+    if cause.op == "ScatterND" and node and node.attrs.get("reduction", "none") == "none":
+        indices = node.input(1)
+        if indices and indices.binding != "runtime":
+            yield FixOffer(id="use-cat", kind="manual", title="build the result with torch.cat")
+    elif cause.rule == "fp16-overflow":
+        title = "use a constant that fits in fp16; for a mask, fill with -1e4"
+        yield FixOffer(id="smaller-constant", kind="manual", title=title)
+    elif cause.rule == "dynamic-shape" and node and _depends_on_data(node):
+        title = "keep a fixed size: torch.where or torch.topk in place of a boolean index or nonzero"
+        yield FixOffer(id="fixed-size", kind="manual", title=title)
+
+
+def _depends_on_data(node: Node) -> bool:
+    dims = (dim for value in (*node.inputs, *node.outputs) if value for dim in value.shape or ())
+    return any(isinstance(dim, Dim) and dim.kind == "data" for dim in dims)

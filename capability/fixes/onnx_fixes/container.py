@@ -1,0 +1,63 @@
+"""The fixes `ir-version`, `inline-functions` and `strip-traces`, which change no arithmetic."""
+
+from __future__ import annotations
+
+from capability.checks.judgement import Cause, Judgement
+from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal
+from capability.fixes.onnx_fixes import protos
+from capability.fixes.onnx_fixes.editor import Editor, editing, plural
+from capability.fixes.onnx_fixes.opset.conversion import matching_ir_version
+
+
+def _propose_ir_version(cause: Cause, judgement: Judgement) -> Proposal | None:
+    if cause.rule != "unsupported-ir-version":
+        return None
+    needed = matching_ir_version(judgement.view.graph.opsets)
+    newest = cause.limit and cause.limit.max
+    if newest is not None and needed > newest:
+        if any(each.rule == "unsupported-opset" for each in judgement.causes):
+            # Converting to another opset sets the IR version too.
+            return None
+        raise Refusal(f"its opset needs IR version {needed}; give a lower --opset")
+    return Proposal(f"lower the IR version to {needed}")
+
+
+def _lower_ir_version(editor: Editor, job: Job) -> Change | None:
+    stated, needed = editor.model.ir_version, matching_ir_version(editor.graph.opsets)
+    if stated <= needed:
+        return None
+    editor.model.ir_version = needed
+    return Change(f"IR version {stated} became {needed}")
+
+
+def _propose_inlining(cause: Cause, judgement: Judgement) -> Proposal | None:
+    return Proposal() if cause.limit and cause.limit.measure == "functions" else None
+
+
+def _inline_functions(job: Job) -> Change | None:
+    if not job.graph.functions:
+        return None
+    # An Editor inlines them as it opens the model.
+    return editing(lambda editor, _: Change(f"inlined {plural(len(job.graph.functions), 'function')}"))(job)
+
+
+def _strip_traces(editor: Editor, job: Job) -> Change | None:
+    count = 0
+    for node in protos.all_nodes(editor.model.graph):
+        kept = ["stack_trace" not in entry.key for entry in node.metadata_props]
+        # The legacy exporter keeps its trace in the node's documentation.
+        count += bool(node.doc_string) or not all(kept)
+        node.ClearField("doc_string")
+        protos.keep_only(node.metadata_props, kept)
+    return Change(f"removed the stack traces of {plural(count, 'node')}") if count else None
+
+
+IR_VERSION = Fix(
+    "ir-version", "exact", "lower the IR version", _propose_ir_version, editing(_lower_ir_version)
+)
+INLINE_FUNCTIONS = Fix(
+    "inline-functions", "exact", "inline the local functions", _propose_inlining, _inline_functions
+)
+STRIP_TRACES = Fix(
+    "strip-traces", "exact", "remove the stack traces", lambda cause, judgement: None, editing(_strip_traces)
+)

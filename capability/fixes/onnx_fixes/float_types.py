@@ -1,0 +1,101 @@
+"""The fixes `bf16-to-fp16` and `float64-to-float32`.
+
+Every tensor of the one type becomes one of the other, the model's inputs and outputs too, and casts that no
+longer do anything are dropped. bfloat16 reaches further than fp16, so its masks are clipped first.
+
+Conditions: finite constants stay finite.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from onnx import TensorProto, TypeProto, numpy_helper
+
+from capability.checks.judgement import Cause, Judgement
+from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal, Tolerance
+from capability.fixes.onnx_fixes import clipping, preview_types, protos
+from capability.fixes.onnx_fixes.builder import tensor_at
+from capability.fixes.onnx_fixes.editor import Editor, editing, plural
+from capability.fixes.onnx_fixes.values import Array
+from capability.graph.model import Graph
+
+_TYPE_ATTRIBUTES = ("to", "dtype", "output_dtype", "output_datatype", "stash_type", "softmax_precision")
+
+
+def _narrowed(array: Array, dtype: str) -> Array:
+    wide = array.astype(np.float64 if array.itemsize == 8 else np.float32)
+    limit = np.finfo(dtype).max
+    return np.where(np.isfinite(wide), np.clip(wide, -limit, limit), wide).astype(dtype)
+
+
+def _tensor_types(kind: TypeProto) -> Iterator[TypeProto.Tensor]:
+    match kind.WhichOneof("value"):
+        case "tensor_type":
+            yield kind.tensor_type
+        case "sequence_type" | "optional_type" as container:
+            yield from _tensor_types(getattr(kind, container).elem_type)
+
+
+def _retype(editor: Editor, old: str, new: str) -> None:
+    before, after = protos.type_code(old), protos.type_code(new)
+    for graph in protos.all_graphs(editor.model.graph):
+        for info in (*graph.input, *graph.output, *graph.value_info):
+            for kind in _tensor_types(info.type):
+                if kind.elem_type == before:
+                    kind.elem_type = after
+        for tensor in graph.initializer:
+            if tensor.data_type == before:
+                tensor.CopyFrom(
+                    editor.weights.tensor(_narrowed(editor.weights.read(tensor), new), tensor.name)
+                )
+        for node in graph.node:
+            for tensor in protos.attribute_tensors(node):
+                if tensor.data_type == before:
+                    tensor.CopyFrom(numpy_helper.from_array(_narrowed(editor.weights.read(tensor), new)))
+            for attribute in node.attribute:
+                if attribute.name in _TYPE_ATTRIBUTES and attribute.i == before:
+                    attribute.i = TensorProto.FLOAT if attribute.name == "stash_type" else after
+    editor.refresh()
+    drop_idle_casts(editor, new)
+
+
+def drop_idle_casts(editor: Editor, dtype: str) -> None:
+    casts = [node for node in editor.graph.nodes if node.qualified_op == "Cast"]
+    idle = [
+        node
+        for node in casts
+        if all(value and value.dtype == dtype for value in (*node.inputs, *node.outputs))
+    ]
+    editor.rewrite(idle, lambda node, b: tensor_at(node, 0))
+
+
+def changed_interface(old: Graph, new: Graph) -> str:
+    pairs = zip((*old.inputs, *old.outputs), (*new.inputs, *new.outputs), strict=True)
+    names = [before.name for before, after in pairs if before.dtype != after.dtype]
+    return f", among them {', '.join(names)} in the model's interface" if names else ""
+
+
+def _float_fix(id: str, old: str, new: str, tolerance: Tolerance | None) -> Fix:
+    def propose(cause: Cause, judgement: Judgement) -> Proposal | None:
+        return Proposal() if preview_types.would_end(cause, judgement, old, new) else None
+
+    def rewrite(editor: Editor, job: Job) -> Change | None:
+        tensors = {value for node in job.graph.nodes for value in (*node.inputs, *node.outputs) if value}
+        count = sum(value.dtype == old for value in tensors)
+        if not count:
+            return None
+        if any(node.op == "BitCast" for node in job.graph.nodes):
+            raise Refusal("a BitCast depends on how the numbers are encoded")
+        clipped = clipping.describe(*clipping.clip(editor, dtypes=(old,))) if new == "float16" else ""
+        _retype(editor, old, new)
+        summary = f"{plural(count, f'{old} tensor')} became {new}{changed_interface(job.graph, editor.graph)}"
+        return Change("; ".join(filter(None, (summary, clipped))))
+
+    return Fix(id, "approximate", f"convert {old} to {new}", propose, editing(rewrite), tolerance)
+
+
+# The original rounds to 8 bits at every step, so most of the difference is its own error.
+BF16_TO_FP16 = _float_fix("bf16-to-fp16", "bfloat16", "float16", Tolerance(2e-2, 1e-3, of_peak=4e-2))
+FLOAT64_TO_FLOAT32 = _float_fix("float64-to-float32", "float64", "float32", None)

@@ -1,0 +1,114 @@
+"""A whole model at another opset, with the IR version to match.
+
+Below opset 11 onnx's own converter brings the model up to 11. From there each node takes its step. A node
+with no step gives way to ONNX's definition of its operator, whose nodes take theirs.
+
+Conditions: every node can be converted. Otherwise nothing is, and the refusal names the operators.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from weakref import WeakKeyDictionary
+
+import onnx
+from onnx import helper
+
+from capability.fixes.interface import Refusal
+from capability.fixes.onnx_fixes import shapes
+from capability.fixes.onnx_fixes.builder import Builder, Replacement
+from capability.fixes.onnx_fixes.editor import FREE_INITIALIZERS_IR, Editor, reasons
+from capability.fixes.onnx_fixes.opset import steps
+from capability.fixes.onnx_fixes.recipes import definition
+from capability.fixes.request import OLDEST_OPSET
+from capability.graph.model import Graph, Node
+
+#: A definition may use operators that need theirs in turn.
+_MAX_EXPANSIONS = 4
+_OBSTACLES: WeakKeyDictionary[Graph, dict[int, str | None]] = WeakKeyDictionary()
+
+
+def convert(editor: Editor, opset: int) -> None:
+    if editor.opset < OLDEST_OPSET:
+        _raise_to_oldest(editor)
+    replacements, refused = _replacements(editor.graph, opset)
+    for _ in range(_MAX_EXPANSIONS):
+        first = refused
+        if not refused or not editor.rewrite(filter(definition.exists, refused), definition.expand)[0]:
+            break
+        shapes.fold(editor)
+        replacements, refused = _replacements(editor.graph, opset)
+        if any(
+            node.op not in {each.op for each in first} and not definition.exists(node) for node in refused
+        ):
+            # The user knows the operator that was expanded, not what its definition holds.
+            refused = first
+            break
+    if refused:
+        raise Refusal(_cannot(opset, refused))
+    editor.replace(replacements)
+    for entry in editor.model.opset_import:
+        if entry.domain in ("", "ai.onnx"):
+            entry.version = opset
+    editor.model.ir_version = matching_ir_version({**editor.graph.opsets, "": opset})
+    editor.refresh()
+
+
+def matching_ir_version(opsets: Mapping[str, int]) -> int:
+    imports = [helper.make_opsetid(domain, version) for domain, version in opsets.items()]
+    return max(FREE_INITIALIZERS_IR, helper.find_min_ir_version_for(imports, ignore_unknown=True))
+
+
+def obstacle(graph: Graph, opset: int) -> str | None:
+    """Why the model cannot be converted, as far as that shows without converting it."""
+    known = _OBSTACLES.setdefault(graph, {})
+    if opset not in known:
+        changing = (n for n in graph.nodes if n.version >= OLDEST_OPSET and steps.needs_conversion(n, opset))
+        known[opset] = next(filter(None, (_obstacle(graph, node, opset) for node in _few(changing))), None)
+    return known[opset]
+
+
+def _few(nodes: Iterable[Node]) -> Iterator[Node]:
+    """One node for each combination of operator, attributes and kinds of input."""
+    seen = set()
+    for node in nodes:
+        inputs = tuple(value and (value.dtype, value.rank, value.binding) for value in node.inputs)
+        if (key := (node.op, inputs, *(node.attrs[name] for name in sorted(node.explicit)))) not in seen:
+            seen.add(key)
+            yield node
+
+
+def _obstacle(graph: Graph, node: Node, opset: int) -> str | None:
+    try:
+        Builder(graph, opset, sketch=True).build(node, steps.convert)
+    except Refusal as refusal:
+        return None if definition.exists(node) else _cannot(opset, {node: str(refusal)})
+    return None
+
+
+def _cannot(opset: int, refused: dict[Node, str]) -> str:
+    return f"cannot convert to opset {opset}: {'; '.join(reasons(refused))}"
+
+
+def _replacements(graph: Graph, opset: int) -> tuple[dict[Node, Replacement], dict[Node, str]]:
+    replacements, refused = {}, {}
+    for node in graph.nodes:
+        if steps.needs_conversion(node, opset):
+            try:
+                replacements[node] = Builder(graph, opset).build(node, steps.convert)
+            except Refusal as refusal:
+                refused[node] = str(refusal)
+    return replacements, refused
+
+
+def _raise_to_oldest(editor: Editor) -> None:
+    from onnx import version_converter
+
+    try:
+        converted = version_converter.convert_version(editor.model, OLDEST_OPSET)
+    except (RuntimeError, version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
+        raise Refusal(
+            f"onnx's converter cannot leave opset {editor.opset}: {str(error).rpartition('failed: ')[2]}"
+        ) from error
+    editor.model = converted
+    editor.refresh()

@@ -1,0 +1,82 @@
+"""What a target would make of a recipe's result, found by judging a model of that result alone."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from weakref import WeakKeyDictionary
+
+from onnx import TensorProto, helper, numpy_helper
+
+from capability.checks.judge import judge
+from capability.checks.judgement import Cause, Judgement
+from capability.checks.lookalikes import signature
+from capability.fixes.interface import Refusal
+from capability.fixes.onnx_fixes import protos, values
+from capability.fixes.onnx_fixes.builder import Builder, Recipe, Replacement
+from capability.graph.constant import SMALL
+from capability.graph.model import Graph, Node
+from capability.graph.reader import read_graph
+from capability.passes import Views
+
+_SKETCHES: WeakKeyDictionary[Graph, dict[Hashable, Views | str]] = WeakKeyDictionary()
+
+
+def likeness(node: Node) -> Hashable:
+    """Equal for nodes that a recipe treats alike."""
+    unread = (value for value in node.inputs if value and value.dtype == "int64" and value.constant is None)
+    return signature(node), tuple(value for value in unread if values.is_constant(value))
+
+
+def distinct(nodes: Iterable[Node]) -> Iterator[Node]:
+    seen = set()
+    for node in nodes:
+        if (key := likeness(node)) not in seen:
+            seen.add(key)
+            yield node
+
+
+def objections(graph: Graph, node: Node, recipe: Recipe, opset: int, judgement: Judgement) -> list[Cause]:
+    """What the target holds against the new nodes, worst first. Raises Refusal if the recipe does."""
+    sketches = _SKETCHES.setdefault(graph, {})
+    key = likeness(node), recipe, opset
+    if key not in sketches:
+        try:
+            sketches[key] = Views(_alone(Builder(graph, opset, sketch=True).build(node, recipe), opset))
+        except Refusal as refusal:
+            sketches[key] = str(refusal)
+    views = sketches[key]
+    if isinstance(views, str):
+        raise Refusal(views)
+    # These are faults of the tensors around the node, which other fixes mend.
+    inherited = {"fp16-overflow"}
+    if any(value and value.static_shape is None for value in node.inputs):
+        inherited.add("dynamic-shape")
+    causes = judge(views.graph, judgement.target, views).causes
+    return [cause for cause in causes if cause.op and cause.effect != "note" and cause.rule not in inherited]
+
+
+def _alone(replacement: Replacement, opset: int) -> Graph:
+    inputs, stored = [], []
+    for name, value in replacement.reads.items():
+        if not values.is_constant(value) or value.static_shape is None:
+            inputs.append(protos.value_info(value))
+        elif value.array is not None:
+            stored.append(numpy_helper.from_array(value.array.astype(protos.numpy_type(value.dtype)), name))
+        else:
+            stored.append(_unread(name, protos.type_code(value.dtype), value.static_shape))
+    for name, array in replacement.constants.items():
+        if array.size <= SMALL:
+            stored.append(numpy_helper.from_array(array, name))
+        else:
+            stored.append(_unread(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape))
+    outputs = [
+        helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(replacement.results.values())
+    ]
+    graph = helper.make_graph(replacement.nodes, "preview", inputs, outputs, stored)
+    return read_graph(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]))
+
+
+def _unread(name: str, data_type: int, shape: tuple[int, ...]) -> TensorProto:
+    tensor = TensorProto(name=name, data_type=data_type, dims=shape, data_location=TensorProto.EXTERNAL)
+    tensor.external_data.add(key="location", value="unread")
+    return tensor

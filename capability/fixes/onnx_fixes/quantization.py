@@ -1,0 +1,252 @@
+"""The fixes `dequantize-weights` and `dequantize`: back to floating point, for devices with no quantization.
+
+    DequantizeLinear(constant)           ->  (q - zero point) scale, stored as floats; this is exact
+    DequantizeLinear(QuantizeLinear(x))  ->  x, clipped to the quantized range, which may stand for a Relu
+    QLinearConv, QLinearMatMul...        ->  the float operator, between those two
+    MatMulInteger, ConvInteger           ->  MatMul, Conv, where the input was quantized just before
+
+Activations are no longer rounded, so the outputs differ by the original's own quantization noise.
+
+Conditions: scales and zero points are constant, except those of dynamic quantization.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from capability.checks.judgement import Cause, Judgement
+from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal, Tolerance
+from capability.fixes.onnx_fixes import protos, values
+from capability.fixes.onnx_fixes.builder import (
+    Builder,
+    Operand,
+    Outcome,
+    Recipe,
+    result_of,
+    tensor_at,
+)
+from capability.fixes.onnx_fixes.editor import Editor, counted, editing, reasons
+from capability.fixes.onnx_fixes.values import Array
+from capability.graph.model import Graph, Node, Value
+
+#: Operators that quantizers leave on the integers, since they only move or select values.
+_MOVES = frozenset(
+    {"DepthToSpace", "Expand", "Flatten", "Gather", "Identity", "MaxPool", "Reshape", "Resize", "Slice"}
+    | {"Squeeze", "Tile", "Transpose", "Unsqueeze"}
+)
+#: For each: the float operator, where its operands start, and where its output's scale is. An operand is
+#: followed by its scale and zero point.
+_FUSED: Mapping[str, tuple[str, tuple[int, ...], int]] = {
+    "QLinearConv": ("Conv", (0, 3), 6),
+    "QLinearMatMul": ("MatMul", (0, 3), 6),
+    "com.microsoft::QGemm": ("Gemm", (0, 3), 7),
+    **{f"com.microsoft::QLinear{op}": (op, (0, 3), 6) for op in ("Add", "Mul")},
+    **{
+        f"com.microsoft::QLinear{op}": (op, (0,), 3)
+        for op in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax")
+    },
+}
+_BIAS = {"Conv": 8, "Gemm": 6}
+_MAX_ROUNDS = 32
+
+
+def _real(b: Builder, weights: Value, scale: Array, zero: Value | None, axis: int, block: int = 0) -> Array:
+    stored = b.weights(weights)
+
+    def spread(array: Array) -> Array:
+        if block:
+            return np.repeat(array, block, axis).take(range(stored.shape[axis]), axis)
+        return array.reshape(
+            [-1 if each == axis % stored.ndim else 1 for each in range(stored.ndim)] if array.size > 1 else []
+        )
+
+    offset = spread(b.contents(zero, "zero point").astype(np.float64)) if zero else 0
+    return np.asarray(
+        (stored.astype(np.float64) - offset).astype(np.float32) * spread(scale.astype(np.float32))
+    ).astype(scale.dtype)
+
+
+def _dequantized_weights(node: Node, b: Builder) -> Outcome:
+    scale = b.contents(tensor_at(node, 1), "scale")
+    real = _real(
+        b,
+        tensor_at(node, 0),
+        scale,
+        node.input(2),
+        node.attrs.get("axis", 1),
+        node.attrs.get("block_size", 0),
+    )
+    return real.astype(protos.numpy_type(result_of(node).dtype))
+
+
+def _dequantized(node: Node, b: Builder) -> Outcome:
+    source = tensor_at(node, 0)
+    if values.is_constant(source):
+        return _dequantized_weights(node, b)
+    before = b.graph.producers.get(source)
+    scale = tensor_at(node, 1)
+    if before and before.qualified_op in _MOVES and values.size(scale) == 1 and source is before.output():
+        moved = b.copy(node, [before.input(0), *node.inputs[1:]])[0]
+        return b.copy(before, [moved, *before.inputs[1:]])[0]
+    if before is None or before.op != "QuantizeLinear":
+        raise Refusal("its input is not the result of a QuantizeLinear")
+    step, zero = _parameters(b, node)
+    if not all(map(np.array_equal, (step, zero), _parameters(b, before))) or step.size != 1:
+        raise Refusal("its scale is not the one scale that its input was quantized with")
+    if source.dtype not in ("int8", "uint8", "int16", "uint16"):
+        raise Refusal(f"it reads {source.dtype}")
+    limits, dtype = np.iinfo(source.dtype), protos.numpy_type(result_of(node).dtype)
+    low, high = (np.array((end - zero.item()) * step.item(), dtype) for end in (limits.min, limits.max))
+    x = tensor_at(before, 0)
+    return b.op("Clip", x, low, high) if b.opset >= 11 else b.op("Clip", x, min=low.item(), max=high.item())
+
+
+def _parameters(b: Builder, node: Node) -> tuple[Array, Array]:
+    zero = node.input(2)
+    return b.contents(tensor_at(node, 1), "scale").reshape(-1), b.contents(zero, "zero point").reshape(
+        -1
+    ) if zero else np.zeros(1)
+
+
+def _unfused(node: Node, b: Builder) -> Outcome:
+    op, starts, output_scale = _FUSED[node.qualified_op]
+    if node.attrs.get("channels_last") or node.attrs.get("opset", b.opset) != b.opset:
+        raise Refusal("it has its channels last, or follows another opset")
+    operands: list[Operand] = []
+    for start in starts:
+        x, scale, zero = tensor_at(node, start), tensor_at(node, start + 1), node.input(start + 2)
+        if values.is_constant(x):
+            axis = 0 if op == "Conv" or node.attrs.get("transB") else -1
+            operands.append(_real(b, x, b.contents(scale, "scale"), zero, axis))
+        else:
+            operands.append(b.op("DequantizeLinear", x, scale, zero))
+    if op in _BIAS and (bias := node.input(_BIAS[op])):
+        step = b.contents(tensor_at(node, 1), "scale") * b.contents(tensor_at(node, 4), "scale")
+        operands.append(np.asarray(b.weights(bias) * step * node.attrs.get("alpha", 1), step.dtype))
+    result = b.op(
+        op,
+        *operands,
+        **{name: value for name, value in protos.stated_attrs(node).items() if b.takes(op, name)},
+    )
+    if node.input(output_scale) is None:
+        return result
+    return b.op("QuantizeLinear", result, *node.inputs[output_scale : output_scale + 2])
+
+
+def _dynamic(node: Node, b: Builder) -> Outcome:
+    """x is quantized, multiplied as integers, cast, and multiplied by the product of the two scales."""
+    quantize = b.producer(tensor_at(node, 0), "DynamicQuantizeLinear")
+    cast = b.sole_consumer(result_of(node), "Cast")
+    rescale = cast and b.sole_consumer(result_of(cast), "Mul")
+    scales = [b.producer(value, "Mul") for value in rescale.inputs if value] if rescale else []
+    factors = [value for each in scales if each for value in each.inputs]
+    if not (quantize and rescale and len(factors) == 2 and quantize.output(1) in factors):
+        raise Refusal("it is not in the pattern of dynamic quantization")
+    (scale,) = (value for value in factors if value and value is not quantize.output(1))
+    convolves = node.op == "ConvInteger"
+    weights = _real(b, tensor_at(node, 1), b.contents(scale, "scale"), node.input(3), 0 if convolves else -1)
+    op = node.op.removesuffix("Integer")
+    return {result_of(rescale): b.op(op, tensor_at(quantize, 0), weights, **protos.stated_attrs(node))}
+
+
+def _dynamic_lstm(node: Node, b: Builder) -> Outcome:
+    """Its weights are LSTM's transposed, with a scale for each direction or for each of its columns."""
+    inputs: list[Operand | None] = list(node.inputs[:8])
+    for position, parameters in ((1, 8), (2, 10)):
+        stored = b.weights(tensor_at(node, position)).astype(np.float32)
+        scale, zero = (
+            b.contents(tensor_at(node, parameters + each), "scale").reshape(len(stored), 1, -1)
+            for each in (0, 1)
+        )
+        inputs[position] = ((stored - zero) * scale).transpose(0, 2, 1)
+    return b.ops("LSTM", inputs, len(node.outputs), **protos.stated_attrs(node))
+
+
+_RECIPES: Mapping[str, Recipe] = {
+    "DequantizeLinear": _dequantized,
+    "MatMulInteger": _dynamic,
+    "ConvInteger": _dynamic,
+    "com.microsoft::DynamicQuantizeLSTM": _dynamic_lstm,
+    **dict.fromkeys(_FUSED, _unfused),
+}
+
+
+def _is_quantized(node: Node) -> bool:
+    return node.qualified_op in _RECIPES or node.op.endswith("QuantizeLinear")
+
+
+def _is_weights(node: Node) -> bool:
+    return node.qualified_op == "DequantizeLinear" and all(values.is_constant(v) for v in node.inputs if v)
+
+
+def _only_weights(graph: Graph) -> bool:
+    return all(_is_weights(node) for node in graph.nodes if _is_quantized(node))
+
+
+def _dequantize_weights(editor: Editor, job: Job) -> Change | None:
+    done, refused = editor.rewrite(filter(_is_weights, job.graph.nodes), _dequantized_weights)
+    return Change(f"{counted(done)} became float weights", reasons(refused)) if done else None
+
+
+def _dequantize(editor: Editor, job: Job) -> Change | None:
+    before = [node for node in job.graph.nodes if _is_quantized(node)]
+    changed, refused = False, {}
+    for _ in range(_MAX_ROUNDS):
+        nodes = [node for node in editor.graph.nodes if node.qualified_op in _RECIPES]
+        done, refused = editor.rewrite(nodes, lambda node, b: _RECIPES[node.qualified_op](node, b))
+        if not done:
+            break
+        changed = True
+    if not changed and refused:
+        raise Refusal("; ".join(reasons(refused)))
+    return Change(f"{counted(before)} gave way to floating point", reasons(refused)) if changed else None
+
+
+def _blamed(cause: Cause, judgement: Judgement) -> list[Node]:
+    """The quantized nodes that a finding is about, or that make weights which it wants constant."""
+    if cause.rule == "non-constant-input":
+        producers = (
+            (judgement.view.graph.producers.get(value) for value in cause.nodes[0].inputs if value)
+            if cause.nodes
+            else ()
+        )
+        return [node for node in producers if node and _is_weights(node)]
+    # A device that merely leaves an odd quantized node to the CPU is better off with the rest as it is.
+    serious = cause.effect == "fails" or cause.rule in ("unsupported-op", "custom-op")
+    return [node for node in cause.nodes[:1] if _is_quantized(node)] if serious else []
+
+
+def _propose_weights(cause: Cause, judgement: Judgement) -> Proposal | None:
+    blamed = _blamed(cause, judgement)
+    return Proposal() if blamed and _only_weights(judgement.view.graph) else None
+
+
+def _propose(cause: Cause, judgement: Judgement) -> Proposal | None:
+    graph = judgement.view.graph
+    if not (blamed := _blamed(cause, judgement)) or _only_weights(graph):
+        return None
+    floats = {"ConvInteger": "Conv", "MatMulInteger": "MatMul"} | {op: each[0] for op, each in _FUSED.items()}
+    needed = floats.get(blamed[0].qualified_op, "Clip")
+    if judgement.target.lookup("onnx", needed).status != "runs":
+        raise Refusal(f"{judgement.target.id} does not take {needed} either")
+    return Proposal()
+
+
+DEQUANTIZE_WEIGHTS = Fix(
+    "dequantize-weights",
+    "exact",
+    "store the weights as floats",
+    _propose_weights,
+    editing(_dequantize_weights),
+)
+DEQUANTIZE = Fix(
+    "dequantize",
+    "approximate",
+    "go back to floating point",
+    _propose,
+    editing(_dequantize),
+    # The difference is the original's own rounding to 8 bits, in every layer.
+    Tolerance(of_peak=0.1),
+)

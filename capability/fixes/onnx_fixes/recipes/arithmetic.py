@@ -1,0 +1,168 @@
+"""Small operators in terms of commoner ones.
+
+    IsNaN(x)          not (x = x)
+    a ≥ b, a ≤ b      (a > b) or (a = b), and likewise; unlike not (a < b), this is false for NaN
+    Max, Min, Clip    Where on a comparison, for integers
+    Reciprocal        1 / x
+    ReduceL1, L2...   ReduceSum of |x| or x², and its root
+    Trilu             Where(column - row ≥ k, x, 0), or ≤ k
+    CumSum            MatMul with a triangle of ones
+    GatherND          Gather from the flattened axes
+    Pad by wrapping   Concat(the end, x, the start)
+
+Conditions: axes, pads and GatherND's indices are constant. CumSum's input is floating-point and finite, and
+its axis has a fixed size.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from capability.fixes.interface import Refusal
+from capability.fixes.onnx_fixes import protos, values
+from capability.fixes.onnx_fixes.builder import (
+    END,
+    Builder,
+    Operand,
+    Outcome,
+    ints,
+    rank_of,
+    result_of,
+    scalar,
+    static_dim,
+    tensor_at,
+)
+from capability.graph import dtypes
+from capability.graph.model import Node
+
+
+def axes_of(node: Node, b: Builder) -> list[int] | None:
+    """From the attribute or from the input, whichever this form of the operator has. None for all."""
+    given = node.input(1)
+    axes = b.numbers(given, "axes") if given else list(node.attrs.get("axes", ()))
+    return axes if axes or node.attrs.get("noop_with_empty_axes") else None
+
+
+def is_nan(node: Node, b: Builder) -> Outcome:
+    return b.op("Not", b.op("Equal", *node.inputs, *node.inputs))
+
+
+def or_equal(node: Node, b: Builder) -> Outcome:
+    return b.op("Or", b.op(node.op.removesuffix("OrEqual"), *node.inputs), b.op("Equal", *node.inputs))
+
+
+def by_selection(node: Node, b: Builder) -> Outcome:
+    first = tensor_at(node, 0)
+    if first.dtype not in dtypes.INTEGERS:
+        raise Refusal("it is not on integers")
+    bounds: list[tuple[str, Operand | None]]
+    if node.op == "Clip":
+        bounds = [("Greater", node.input(1)), ("Less", node.input(2))]
+    elif node.op == "Relu":
+        bounds = [("Greater", scalar(0, first))]
+    else:
+        bounds = [("Greater" if node.op == "Max" else "Less", other) for other in node.inputs[1:]]
+    result: Operand = first
+    for comparison, bound in bounds:
+        if bound is not None:
+            result = b.op("Where", b.op(comparison, result, bound), result, bound)
+    return result
+
+
+def reciprocal(node: Node, b: Builder) -> Outcome:
+    x = tensor_at(node, 0)
+    return b.op("Div", scalar(1, x), x)
+
+
+def cast_like(node: Node, b: Builder) -> Outcome:
+    attrs = {name: value for name, value in protos.stated_attrs(node).items() if b.takes("Cast", name)}
+    return b.op("Cast", tensor_at(node, 0), to=protos.type_code(result_of(node).dtype), **attrs)
+
+
+def norm(node: Node, b: Builder) -> Outcome:
+    x, axes = tensor_at(node, 0), axes_of(node, b)
+    total = b.op("Abs", x) if node.op == "ReduceL1" else b.op("Mul", x, x)
+    if axes != []:
+        total = b.with_axes("ReduceSum", total, axes, keepdims=node.attrs["keepdims"])
+    return b.op("Sqrt", total) if node.op == "ReduceL2" else total
+
+
+def trilu(node: Node, b: Builder) -> Outcome:
+    x, k = tensor_at(node, 0), node.input(1)
+    upper = node.attrs["upper"]
+    rows, columns = b.sizes(x)[-2:]
+    keep: Operand
+    if (
+        isinstance(rows, int)
+        and isinstance(columns, int)
+        and rows * columns <= values.BUDGET
+        and (not k or values.is_constant(k))
+    ):
+        (offset,) = b.numbers(k, "k") if k else [0]
+        keep = ~np.tri(rows, columns, offset - 1, bool) if upper else np.tri(rows, columns, offset, bool)
+    else:
+        zero, one = np.array(0, np.int64), np.array(1, np.int64)
+        down, across = (
+            b.op("Range", zero, b.with_axes("Squeeze", b.shape([size]), [0]), one) for size in (rows, columns)
+        )
+        distance = b.op("Sub", across, b.with_axes("Unsqueeze", down, [1]))
+        keep = b.op("Not", b.op("Less" if upper else "Greater", distance, k or zero))
+    return b.op("And", keep, x) if x.dtype == "bool" else b.op("Where", keep, x, scalar(0, x))
+
+
+def cumulative_sum(node: Node, b: Builder) -> Outcome:
+    x = tensor_at(node, 0)
+    if x.dtype not in dtypes.FLOATS:
+        raise Refusal("it is on integers")
+    rank = rank_of(x)
+    axis = b.numbers(tensor_at(node, 1), "axis")[0] % rank
+    length = static_dim(x, axis)
+    if length**2 > values.BUDGET:
+        raise Refusal(f"its axis of {length} is too long")
+    lower = np.tri(length, k=-node.attrs["exclusive"], dtype=protos.numpy_type(x.dtype))
+    perm = list(range(rank))
+    perm[axis], perm[-1] = perm[-1], perm[axis]
+    return b.transpose(
+        b.op("MatMul", b.transpose(x, perm), lower if node.attrs["reverse"] else lower.T), perm
+    )
+
+
+def gather_nd(node: Node, b: Builder) -> Outcome:
+    x = tensor_at(node, 0)
+    if node.attrs.get("batch_dims"):
+        raise Refusal("it has batch dimensions")
+    indices = b.contents(tensor_at(node, 1), "indices")
+    indexed = [static_dim(x, axis) for axis in range(indices.shape[-1])]
+    rows = np.asarray(
+        np.ravel_multi_index(tuple(np.moveaxis(indices, -1, 0)), indexed, mode="wrap"), np.int64
+    )
+    rest = b.sizes(x)[len(indexed) :]
+    if np.array_equal(rows.reshape(-1), np.arange(math.prod(indexed))):
+        return b.reshape(x, [*rows.shape, *rest])
+    return b.op("Gather", b.reshape(x, [math.prod(indexed), *rest]), rows)
+
+
+def all_pads(node: Node, b: Builder) -> list[int]:
+    """A Pad's amounts for every axis."""
+    rank, pads = rank_of(tensor_at(node, 0)), b.numbers(tensor_at(node, 1), "pads")
+    if not (axes := node.input(3)):
+        return pads
+    full = np.zeros((2, rank), np.int64)
+    full[:, b.numbers(axes, "axes")] = ints(pads).reshape(2, -1)
+    return [int(amount) for amount in full.reshape(-1)]
+
+
+def wrapping_pad(node: Node, b: Builder) -> Outcome:
+    if node.attrs["mode"] != "wrap":
+        raise Refusal("it does not wrap")
+    x, pads = tensor_at(node, 0), all_pads(node, b)
+    result: Operand = x
+    for axis, (before, after) in enumerate(zip(pads, pads[rank_of(x) :], strict=False)):
+        size = (x.shape or ())[axis]
+        if min(before, after) < 0 or (isinstance(size, int) and max(before, after) > size):
+            raise Refusal("it crops, or wraps more than once")
+        head = [b.slice(result, axis, -before, END)] if before else []
+        result = b.concat([*head, result, *([b.slice(result, axis, 0, after)] if after else [])], axis)
+    return result

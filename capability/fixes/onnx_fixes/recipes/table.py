@@ -1,0 +1,74 @@
+"""Which recipes there are for each operator, the plainest first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from capability.fixes.onnx_fixes.builder import Recipe
+from capability.fixes.onnx_fixes.recipes import (
+    activations,
+    arithmetic,
+    attention,
+    convolution,
+    einsum,
+    fourier,
+    normalization,
+    pooling,
+    recurrent,
+    sampling,
+    scatter,
+)
+
+Recipes = Mapping[str, tuple[Recipe, ...]]
+
+SCATTER: Recipes = {"ScatterND": (scatter.to_concat,)}
+EINSUM: Recipes = {"Einsum": (einsum.to_matmul,)}
+RECURRENT: Recipes = dict.fromkeys(("RNN", "GRU", "LSTM"), (recurrent.unroll,))
+GROUPS: Recipes = dict.fromkeys(
+    ("Conv", "ConvTranspose"), (convolution.split_groups, convolution.block_diagonal)
+)
+POOLING: Recipes = {
+    "AveragePool": (pooling.by_padding,),
+    "MaxPool": (pooling.by_padding, pooling.by_repeating_the_edge),
+}
+APPROXIMATIONS: Recipes = {"Erf": (activations.approximate_erf,), "Gelu": (activations.approximate_gelu,)}
+
+DECOMPOSITIONS: Recipes = {
+    "Celu": (activations.celu,),
+    "Elu": (activations.elu,),
+    "Gelu": (activations.gelu,),
+    "com.microsoft::Gelu": (activations.gelu,),
+    "HardSigmoid": (activations.hard_sigmoid, activations.hard_sigmoid_by_relu),
+    "HardSwish": (activations.hard_swish, activations.hard_swish_by_clip, activations.hard_swish_by_relu),
+    "LeakyRelu": (activations.prelu,),
+    "LogSoftmax": (activations.log_softmax,),
+    "Mish": (activations.mish, activations.mish_by_sigmoid),
+    "PRelu": (activations.prelu,),
+    "Selu": (activations.selu, activations.selu_by_exp),
+    "Softplus": (activations.softplus,),
+    "Softsign": (activations.softsign,),
+    "Swish": (activations.swish,),
+    "BatchNormalization": (normalization.batch,),
+    "GroupNormalization": (normalization.group_by_instance, normalization.group),
+    "InstanceNormalization": (normalization.instance,),
+    "LayerNormalization": (normalization.layer,),
+    "LpNormalization": (normalization.lp,),
+    "MeanVarianceNormalization": (normalization.mean_variance,),
+    "RMSNormalization": (normalization.rms,),
+    "SimplifiedLayerNormalization": (normalization.rms,),
+    "Attention": (attention.to_matmul,),
+    "Col2Im": (sampling.col2im,),
+    "GridSample": (sampling.grid_sample,),
+    "DFT": (fourier.dft,),
+    "STFT": (fourier.stft,),
+    "CastLike": (arithmetic.cast_like,),
+    "CumSum": (arithmetic.cumulative_sum,),
+    "GatherND": (arithmetic.gather_nd,),
+    "IsNaN": (arithmetic.is_nan,),
+    "Pad": (arithmetic.wrapping_pad,),
+    "Reciprocal": (arithmetic.reciprocal,),
+    "Trilu": (arithmetic.trilu,),
+    **dict.fromkeys(("GreaterOrEqual", "LessOrEqual"), (arithmetic.or_equal,)),
+    **dict.fromkeys(("Clip", "Max", "Min", "Relu"), (arithmetic.by_selection,)),
+    **dict.fromkeys(("ReduceL1", "ReduceL2", "ReduceSumSquare"), (arithmetic.norm,)),
+}

@@ -1,0 +1,93 @@
+"""Runs an ONNX model on the CPU: with ONNX Runtime, or else with onnx's reference evaluator."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, helper
+
+from capability.fixes.interface import Arrays, Refusal
+from capability.fixes.onnx_fixes import protos
+from capability.fixes.onnx_fixes.weights import Weights
+
+_NO_RUNTIME = 'onnxruntime is not installed (pip install "opcheck[fix]")'
+_SOURCE_POSITION = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ .*?\) (?:const )?")
+
+
+def run(path: Path, inputs: Arrays) -> Arrays:
+    model = ModelProto.FromString(path.read_bytes())
+    declared = {value.name: value.type.tensor_type.elem_type for value in model.graph.input}
+    feeds = {
+        # A fix may have changed an input's type.
+        name: array.astype(helper.tensor_dtype_to_np_dtype(declared[name])) if declared[name] else array
+        for name, array in inputs.items()
+    }
+    try:
+        session = _session(path)
+    except Refusal as refusal:
+        results = _evaluate(model, path.parent, feeds, str(refusal))
+    else:
+        try:
+            results = session.run(None, feeds)
+        except Exception as error:  # Its exceptions share no base class.
+            if not any(array.dtype.kind == "V" for array in feeds.values()) and "Numpy" not in str(error):
+                raise Refusal(_one_line(error, path)) from error
+            results = _evaluate(model, path.parent, feeds, "ONNX Runtime cannot pass its types to numpy")
+    outputs: dict[str, Any] = {}
+    for value, result in zip(model.graph.output, results, strict=True):
+        _flatten(value.name, result, outputs)
+    return outputs
+
+
+def _session(path: Path) -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise Refusal(_NO_RUNTIME) from error
+    onnxruntime.disable_telemetry_events()
+    # With a new session for every run, this makes random operators draw the same numbers in both models.
+    onnxruntime.set_seed(0)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Its optimiser could fuse a faulty rewrite back into the operator that it came from.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    try:
+        return onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"], enable_fallback=0)
+    except Exception as error:  # Its exceptions share no base class.
+        raise Refusal(_one_line(error, path)) from error
+
+
+def _evaluate(model: ModelProto, folder: Path, feeds: Arrays, why: str) -> list[Any]:
+    from onnx.reference import ReferenceEvaluator
+
+    for graph in protos.all_graphs(model.graph):
+        for tensor in graph.initializer:
+            Weights(folder).inline(tensor)
+    try:
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return list(ReferenceEvaluator(model).run(None, dict(feeds)))
+    except Exception as error:  # An operator's implementation may raise anything.
+        raise Refusal(f"{why}; and onnx's reference evaluator says: {_one_line(error, folder)}") from error
+
+
+def _flatten(name: str, result: Any, into: dict[str, Any]) -> None:
+    if isinstance(result, list | dict):
+        for key, item in result.items() if isinstance(result, dict) else enumerate(result):
+            _flatten(f"{name}[{key}]", item, into)
+    elif result is not None:
+        array = np.asarray(result)
+        into[name] = array.astype(np.float32) if array.dtype.kind == "V" else array
+
+
+def _one_line(error: Exception, path: Path) -> str:
+    text = " ".join(str(error).replace(str(path), "the file").split()) or type(error).__name__
+    return _SOURCE_POSITION.sub("", text)[:300].rstrip(". ")

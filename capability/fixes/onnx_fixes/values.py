@@ -1,0 +1,89 @@
+"""The contents of constants, also of those that are too large for the reader to have worked out."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capability.fixes.interface import Refusal
+from capability.fixes.onnx_fixes import protos
+from capability.graph.model import Graph, Node, Value
+
+Array = NDArray[Any]
+
+#: The most elements that a computed constant may have, unless one of its inputs has as many.
+BUDGET = 1 << 23
+
+
+def is_constant(value: Value) -> bool:
+    return value.binding in ("stored", "constants", "shapes")
+
+
+def size(value: Value) -> int | None:
+    return None if value.static_shape is None else math.prod(value.static_shape)
+
+
+def contents(graph: Graph, value: Value, known: dict[Value, Array] | None = None) -> Array:
+    """Raises Refusal if the value is not a constant, or is too large to compute."""
+    known = {} if known is None else known
+    pending = [value]
+    while pending:
+        current = pending.pop()
+        if current in known:
+            continue
+        if not is_constant(current):
+            raise Refusal(f"{value.name} is only known at run time")
+        if (stored := _stored(current)) is not None:
+            known[current] = stored
+            continue
+        node = graph.producers.get(current)
+        if node is None or node.bodies or node.domain:
+            raise Refusal(f"the contents of {current.name} cannot be read")
+        if missing := [each for each in node.inputs if each is not None and each not in known]:
+            pending += [current, *missing]
+        else:
+            known.update(_compute(node, known))
+    return known[value]
+
+
+def _stored(value: Value) -> Array | None:
+    constant = value.constant
+    if constant is None:
+        return None
+    array = constant.array
+    if array is None:
+        chunks = list(constant.chunks())
+        if sum(chunk.size for chunk in chunks) != constant.size or not chunks:
+            return None
+        array = np.concatenate(chunks).reshape(constant.shape)
+    return array.astype(protos.numpy_type(value.dtype), copy=False)
+
+
+def _compute(node: Node, known: dict[Value, Array]) -> dict[Value, Array]:
+    from onnx.reference import ReferenceEvaluator
+
+    inputs = {value.name: known[value] for value in node.inputs if value is not None}
+    outputs = [value for value in node.outputs if value is not None]
+    budget = max([BUDGET, *(array.size for array in inputs.values())])
+    if any((elements := size(value)) is None or elements > budget for value in outputs):
+        raise Refusal(f"the result of {node.op} is too large to compute")
+    proto = protos.make_node(
+        node.op,
+        protos.names(node.inputs),
+        protos.names(node.outputs),
+        protos.stated_attrs(node),
+        node.version,
+    )
+    try:
+        with np.errstate(all="ignore"):
+            evaluator = ReferenceEvaluator(proto, opsets={"": node.version})
+            results = evaluator.run([value.name for value in outputs], inputs)
+    except Exception as error:  # An operator's implementation may raise anything.
+        raise Refusal(f"{node.op} cannot be computed: {error}") from error
+    return {
+        value: np.asarray(result).astype(protos.numpy_type(value.dtype), copy=False)
+        for value, result in zip(outputs, results, strict=True)
+    }
