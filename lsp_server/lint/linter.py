@@ -77,7 +77,7 @@ def lint(
                 artifact.frames, [script, *facts.imported], load, request.stamp.modified
             )
             artifacts.append(Linked(link, request, artifact, lines, outdated))
-    context = Context(script, facts, settings.catalog, chosen, artifacts)
+    context = Context(script, facts, settings, settings.catalog, chosen, artifacts)
 
     found = [problem for linked in artifacts for problem in _of_artifact(linked)]
     confirmed = {(p.target, place.script, place.span.line) for p in found for place in p.lines.values()}

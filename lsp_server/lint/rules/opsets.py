@@ -118,14 +118,10 @@ def opset_below_operator(context: Context) -> Iterator[Problem]:
             continue
         need, use = max(needs, key=lambda pair: pair[0])
         if need > max(export.opset, 7):
-            at = use.place.location
-            where = f"cell {at.cell}, line {at.line}" if at.cell else f"line {at.line}"
-            if use.place.script is not export.call.place.script and use.place.script.path:
-                where = f"{use.place.script.path.name}:{at.line}"
             yield Problem(
                 severity="error",
-                message=f"{short_name(use.name)} ({where}) needs opset {need} or later, not {export.opset}",
-                why="the export raises",
+                message=f"{short_name(use.name)} needs opset {need} or later, not {export.opset}",
+                why=f"the export raises at: {use.place.location.text}",
                 place=export.call.where("opset_version"),
                 call=export.call.place,
                 remedies=_remedies(context, export),

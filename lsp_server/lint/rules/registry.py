@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from capability.rules import register_rule
+from capability.settings import Settings
 from capability.targets.catalog import Catalog
 from capability.targets.target import Target
 from lsp_server.lint.artifacts import Linked
@@ -18,10 +19,12 @@ from lsp_server.lint.script import Script
 class Context:
     script: Script
     facts: Facts
+    settings: Settings
+    """With the targets of the script's comments in place of the project's."""
     catalog: Catalog
     targets: Sequence[Target]
     """Those that the user chose."""
-    artifacts: Sequence[Linked] = field(default=())
+    artifacts: Sequence[Linked] = ()
 
     def reading(self, model_format: str) -> list[Target]:
         return [target for target in self.targets if model_format in target.formats]
