@@ -98,7 +98,8 @@ class Inspection:
             self._checks[op] = [compile_limit(limit) for limit in self.support.limits_on(op)]
         # A dropped node is imported but never lowered to layers.
         entry = self.support.ops.get(op, self.entries[op]) if dropped else self.entries[op]
-        if cause := self._of_operator(first, entry):
+        # A dropped node is not left to run anywhere, so it cannot fall back.
+        if (cause := self._of_operator(first, entry)) and not (dropped and cause.effect == "fallback"):
             yield cause, nodes
             if cause.effect == "fallback":
                 yield from self._of_fatal_limits(nodes)

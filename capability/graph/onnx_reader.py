@@ -355,9 +355,8 @@ def _stored(name: str, constant: Constant) -> Value:
 
 
 def _sparse(tensor: onnx.SparseTensorProto) -> Constant:
-    return Constant(
-        dtype_name(tensor.values.data_type) or "", tuple(max(size, 0) for size in tensor.dims), None
-    )
+    shape = tuple(max(size, 0) for size in tensor.dims)
+    return Constant(dtype_name(tensor.values.data_type) or "", shape, None, sparse=True)
 
 
 def _constant_node(attrs: Mapping[str, Any]) -> Constant:

@@ -12,11 +12,48 @@ from capability.passes.view import View
 _LONGEST_AXIS = 1 << 16
 
 
-def _height_and_width(value: Value | None) -> list[int] | None:
+def _sizes(value: Value | None) -> list[int]:
     """As Arm NN loads them: a dynamic size is the one that the file gives it."""
-    if value is None or value.shape is None or len(value.shape) != 4:
-        return None
-    return [max(dim.default or 1 if isinstance(dim, Dim) else dim, 1) for dim in value.shape[1:3]]
+    shape = value.shape or () if value else ()
+    return [max(dim.default or 1 if isinstance(dim, Dim) else dim, 1) for dim in shape]
+
+
+def _height_and_width(value: Value | None) -> list[int] | None:
+    sizes = _sizes(value)
+    return sizes[1:3] if len(sizes) == 4 else None
+
+
+@predicate("default-sizes-agree", "with a dynamic shape", rule="dynamic-shape", local=True)
+def default_sizes_agree(node: Node, view: View) -> bool:
+    """The converter writes 1 for every dynamic size, even one that is a multiple or a sum of others."""
+    if all(value is None or value.static_shape is not None for value in node.outputs):
+        return True
+    before, after = _sizes(node.input(0)), _sizes(node.output())
+    given = second.array if (second := node.input(1)) else None
+    if node.op == "RESHAPE":
+        return math.prod(before) == math.prod(after)
+    if node.op == "FULLY_CONNECTED":
+        return math.prod(before) * math.prod(after[-1:]) == math.prod(after) * math.prod(_sizes(second)[-1:])
+    if node.op in ("CONCATENATION", "SPLIT", "SPLIT_V"):
+        data = node.inputs if node.op == "CONCATENATION" else [node.input(node.op == "SPLIT")]
+        return sum(math.prod(_sizes(v)) for v in data) == sum(math.prod(_sizes(v)) for v in node.outputs)
+    if node.op == "PAD" and given is not None:
+        return given.shape != (len(before), 2) or (given.sum(axis=1) + before).tolist() == after
+    if node.op in ("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND") and given is not None:
+        fewer, more = (before, after) if node.op == "SPACE_TO_BATCH_ND" else (after, before)
+        return math.prod(fewer[:1]) * int(given.prod()) == math.prod(more[:1])
+    if node.attrs.get("padding") == "VALID" and node.op != "TRANSPOSE_CONV":
+        window = _height_and_width(second) or [
+            node.attrs.get(f"filter_{side}", 1) for side in ("height", "width")
+        ]
+        return all(size >= width for size, width in zip(before[1:], window, strict=False))
+    return True
+
+
+@predicate("narrow-integers-quantized", "with unquantized integers", rule="unsupported-dtype", local=True)
+def narrow_integers_quantized(node: Node, view: View) -> bool:
+    tensors = (value for value in (node.input(0), *node.outputs) if value)
+    return all(value.quantization or value.dtype not in ("int8", "uint8", "int16") for value in tensors)
 
 
 @predicate("no-input-left-out", "with an input left out (index -1)", local=True)
