@@ -16,11 +16,11 @@ from capability.errors import OpcheckError
 T = TypeVar("T")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     try:
         raw = path.read_bytes()
         # Windows editors add a byte order mark, and PowerShell's `>` writes UTF-16.
-        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors)
     except OSError as error:
         raise OpcheckError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

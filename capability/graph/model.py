@@ -178,6 +178,11 @@ def index_consumers(nodes: tuple[Node, ...]) -> dict[Value, list[Node]]:
     return consumers
 
 
+def stand_in_name(input_name: str, axis: int) -> str:
+    """For a dynamic input dimension that the file leaves unnamed, so that `--dim` can fix it."""
+    return f"{input_name}_dim{axis}"
+
+
 def format_shape(shape: Shape | None) -> str:
     if shape is None:
         return "[...]"

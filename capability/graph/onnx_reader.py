@@ -16,7 +16,7 @@ from capability.graph import wire
 from capability.graph.constant import Constant
 from capability.graph.frames import onnx_origin
 from capability.graph.limits import MAX_NESTING, MAX_NODES
-from capability.graph.model import Graph, Node, Problem, Subgraph, Value
+from capability.graph.model import Graph, Node, Problem, Subgraph, Value, stand_in_name
 from capability.graph.onnx_control_flow import Typed, body_inputs, owner_outputs
 from capability.graph.onnx_inference import Inference
 from capability.graph.onnx_order import running_order
@@ -172,9 +172,9 @@ class _Reader:
     def _input(self, info: onnx.ValueInfoProto, scope: _Scope, given: Typed | None) -> Value:
         name, declared = str(info.name), type_of(info.type)
         if not scope.depth and declared.dims is not None:
-            # Each dynamic dimension gets a name, so that `--dim` can fix it.
             dims = [
-                f"{name}_dim{axis}" if dim in _UNNAMED_DIMS else dim for axis, dim in enumerate(declared.dims)
+                stand_in_name(name, axis) if dim in _UNNAMED_DIMS else dim
+                for axis, dim in enumerate(declared.dims)
             ]
             for dim in dims:
                 if isinstance(dim, str):

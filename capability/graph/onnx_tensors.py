@@ -61,9 +61,9 @@ class TensorStore:
                 )
             else:
                 stored = _inline(tensor, dtype, shape)
-            if isinstance(stored, Span) and dtype in dtypes.NUMPY:
-                if min(stored.offset, stored.length - math.prod(shape) * np.dtype(dtype).itemsize) < 0:
-                    raise ValueError
+            needed = math.prod(shape) * np.dtype(dtype).itemsize if dtype in dtypes.NUMPY else 0
+            if isinstance(stored, Span) and (stored.offset < 0 or stored.length < needed):
+                raise ValueError
         except (ValueError, TypeError, OverflowError):
             self.malformed.append(name)
             stored = None

@@ -40,6 +40,11 @@ _CONSEQUENCES: dict[Effect, tuple[str, str]] = {
     "unknown": ("may or may not run on {}", "may or may not run on {}"),
     "note": ("runs on {}, with a caveat", "run on {}, with a caveat"),
 }
+#: Operators whose name says nothing of the Python that made them.
+_TORCH_ORIGINS: dict[str | None, str] = {
+    "ScatterND": "assigning to a slice",
+    "NonZero": "selecting by a boolean mask",
+}
 
 
 def model_info(graph: Graph) -> ModelInfo:
@@ -131,6 +136,11 @@ class FindingWriter:
                 groups.setdefault((key, cause.op is None, None if shared else cause.op), []).append(cause)
         return [self._finding(causes, judgement) for causes in groups.values()]
 
+    def _why(self, cause: Cause) -> str:
+        from_torch = self._views.graph.producer.startswith("pytorch") and cause.rule == "unsupported-op"
+        origin = _TORCH_ORIGINS.get(cause.op) if from_torch else None
+        return f"{origin} exports as {cause.op}; {cause.why}" if origin else cause.why
+
     def _finding(self, causes: list[Cause], judgement: Judgement) -> Finding:
         first = causes[0]
         in_order = (
@@ -156,7 +166,7 @@ class FindingWriter:
             target=judgement.target.id,
             message=f"{subject}{count} {consequence}",
             cause=f"no data for {subject}" if first.rule == "no-data" else subject,
-            why=first.why,
+            why=self._why(first),
             at_risk=first.effect == "at-risk",
             location=nodes[0].location if nodes else None,
             nodes=nodes,

@@ -22,6 +22,7 @@ COLOURS = {
 _RULE = "1px solid rgba(128,128,128,.25)"
 _MONO = "font-family:var(--jp-code-font-family,ui-monospace,monospace);font-size:.92em;overflow-wrap:anywhere"
 _CELL = f"padding:4px 14px 4px 0;text-align:left;border-bottom:{_RULE};background:none"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_PLACES = 10
 
 
@@ -45,7 +46,8 @@ def _bar(counts: NodeCounts) -> str:
         "fails": counts.unsupported,
         "unknown": counts.unknown,
     }
-    label = f"{counts.native} on device, {counts.fallback} on CPU, {counts.unsupported} unsupported, {counts.unknown} unknown"
+    names = ("on device", "on CPU", "unsupported", "unknown")
+    label = ", ".join(f"{count} {name}" for count, name in zip(parts.values(), names, strict=True))
     segments = "".join(
         f'<span style="flex:{count} 0 3px;background:{COLOURS[kind]}"></span>'
         for kind, count in parts.items()
@@ -80,14 +82,14 @@ def _table(report: Report) -> str:
     )
     rows = "".join(map(_row, words.ranked(report)))
     style = "border-collapse:collapse;table-layout:auto;margin:8px 0;font-size:inherit"
-    return f'<div style="overflow-x:auto"><table style="{style}"><tr style="background:none">{headings}</tr>{rows}</table></div>'
+    table = f'<table style="{style}"><tr style="background:none">{headings}</tr>{rows}</table>'
+    return f'<div style="overflow-x:auto">{table}</div>'
 
 
 def _finding(report: Report, finding: Finding) -> str:
     colour = COLOURS[finding.severity]
-    lines = [
-        f'<b style="color:{colour}">{finding.severity}</b> {_code(finding.rule)} <b>{text(finding.message)}</b>'
-    ]
+    severity = f'<b style="color:{colour}">{finding.severity}</b>'
+    lines = [f"{severity} {_code(finding.rule)} <b>{text(finding.message)}</b>"]
     places = words.places(finding)
     lines += [f"{_faint(place)} &nbsp;{_code(source)}" for place, source in places[:_MOST_PLACES]]
     if len(places) > _MOST_PLACES:
@@ -96,13 +98,12 @@ def _finding(report: Report, finding: Finding) -> str:
         lines.append(f"{_faint('Why:')} {text(finding.why)}")
     for offer in finding.fixes:
         command = words.fix_command(report, finding, offer)
-        lines.append(
-            f"{_faint(f'Fix ({offer.kind}):')} {text(offer.title)}{f' &nbsp;{_code(command)}' if command else ''}"
-        )
+        lines.append(f"{_faint(f'Fix ({offer.kind}):')} {text(offer.title)} &nbsp;{_code(command or '')}")
     if finding.evidence:
         lines.append(_faint(f"Evidence: {words.evidence(finding.evidence)}"))
     body = "".join(f"<div>{line}</div>" for line in lines)
-    return f'<div style="border-left:3px solid {colour};padding:2px 10px;margin:10px 0;overflow-wrap:anywhere">{body}</div>'
+    style = f"border-left:3px solid {colour};padding:2px 10px;margin:10px 0;overflow-wrap:anywhere"
+    return f'<div style="{style}">{body}</div>'
 
 
 def render_fragment(report: Report) -> str:
@@ -120,10 +121,9 @@ def render_fragment(report: Report) -> str:
     if len(shown) < len(report.findings):
         for result in words.ranked(report):
             if found := [finding for finding in report.findings if finding.target == result.target]:
-                summary = f"<summary>{_code(result.target)} {_faint(words.counted(len(found), 'finding'))}</summary>"
-                parts.append(
-                    f"<details>{summary}{''.join(_finding(report, finding) for finding in found)}</details>"
-                )
+                summary = f"{_code(result.target)} {_faint(words.counted(len(found), 'finding'))}"
+                body = "".join(_finding(report, finding) for finding in found)
+                parts.append(f"<details><summary>{summary}</summary>{body}</details>")
     return f'<section style="line-height:1.5;margin-bottom:24px">{"".join(parts)}</section>'
 
 
@@ -132,7 +132,7 @@ def render_page(reports: Sequence[Report]) -> str:
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width,initial-scale=1">\n'
         '<meta name="color-scheme" content="light dark">\n'
-        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         "<title>opcheck report</title>\n</head>\n"
         '<body style="font:14px system-ui,sans-serif;max-width:1100px;margin:24px auto;padding:0 16px">\n'
         "<h1>opcheck report</h1>\n" + "\n".join(map(render_fragment, reports)) + "\n</body>\n</html>\n"

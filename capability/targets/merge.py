@@ -10,7 +10,17 @@ from msgspec.structs import asdict, replace
 from capability.targets.schema import FORMATS, Evidence, Limit, Operator, Section, TargetFile
 from capability.targets.target import Support, Target
 
-_SETTINGS = ("passes", "on_unsupported", "unlisted", "custom", "host", "lowering", "opset", "fp16", "imports_first")
+_SETTINGS = (
+    "passes",
+    "on_unsupported",
+    "unlisted",
+    "custom",
+    "host",
+    "lowering",
+    "opset",
+    "fp16",
+    "imports_first",
+)
 
 
 def merge(file: TargetFile, parents: Sequence[Target]) -> Target:

@@ -34,6 +34,8 @@ def _in_section(section: Section, target: Target) -> Iterator[str]:
     yield from _in_evidence(section.evidence, target)
     if section.opset:
         yield from (f"opset.{mistake}" for mistake in _in_evidence(section.opset.evidence, target))
+    if isinstance(section.fp16, str):
+        yield from (f"fp16: {mistake}" for mistake in _in_evidence(section.fp16, target))
     for name in section.passes or ():
         if name not in all_passes():
             yield f"passes: no pass is called `{name}`{did_you_mean(name, all_passes())}"

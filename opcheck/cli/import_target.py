@@ -49,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
         raise OpcheckError(
             f"{args.output}: {name} is already a target; name the file NAME@VERSION.toml or otherwise"
         )
-    text = read_text(args.list)
+    # Operator names are ASCII, so a title in another encoding does no harm.
+    text = read_text(args.list, errors="replace")
     try:
         listed = read_operator_list(text, base)
     except OpcheckError as error:

@@ -7,7 +7,7 @@ from collections import Counter
 from capability.checks.fp16 import overflowing
 from capability.checks.measures import measure, predicate
 from capability.graph.dtypes import FLOATS, NARROW
-from capability.graph.model import Dim, Node
+from capability.graph.model import Dim, Node, stand_in_name
 from capability.passes.view import View
 
 #: Wider integers hold shapes, indices and biases, which say nothing of a model's precision.
@@ -55,8 +55,12 @@ def second_input_stored(node: Node, view: View) -> bool:
     "dynamic-dimensions-named", "with a dynamic input dimension that has no name", rule="dynamic-shape"
 )
 def dynamic_dimensions_named(node: Node, view: View) -> bool:
-    dims = (dim for value in node.inputs if value for dim in value.shape or ())
-    return not any(isinstance(dim, Dim) and dim.name.startswith("?") for dim in dims)
+    return not any(
+        isinstance(dim, Dim) and dim.name == stand_in_name(value.name, axis)
+        for value in node.inputs
+        if value
+        for axis, dim in enumerate(value.shape or ())
+    )
 
 
 @predicate("constants-fit-fp16", "with a constant beyond 65504", rule="fp16-overflow")

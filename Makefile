@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: demo lab test test-toolchains test-install lint docs system-packages
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: $(READY)
+	$(BIN)/python examples/detector.py
+
+lab: $(READY)
+	PATH="$(abspath $(BIN)):$$PATH" jupyter lab notebooks/quick-start.ipynb
+
+system-packages:
+	.ci/system-packages
+
+test: $(READY) system-packages
+	PATH="$(abspath $(BIN)):$$PATH" pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-toolchains: $(READY)
+	$(BIN)/python -m capability.toolchains install
+	$(BIN)/pytest -m toolchain
+
+test-install:
+	$(PYTHON) .ci/check_install.py
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python docs/generate.py

@@ -1,0 +1,1 @@
+"""Times opcheck beside other checkers: `python -m benchmarks.speed`."""

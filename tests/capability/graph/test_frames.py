@@ -1,0 +1,39 @@
+import onnx
+
+from capability.graph.frames import Frame, onnx_origin, user_frames
+from capability.report.locations import FileLocator
+
+TRACE = """File "/project/net.py", line 30, in forward
+    return self.head(x)
+  File "C:\\project\\head.py", line 7, in forward
+    y = self.conv(x)
+        ^^^^^^^^^^^^
+  File "/env/lib/python3.11/site-packages/torch/nn/modules/conv.py", line 548, in forward
+    return self._conv_forward(input)
+  File "<eval_with_key>.3", line 9, in forward"""
+
+
+def test_the_innermost_frame_outside_libraries_comes_first():
+    assert user_frames(TRACE) == (
+        Frame("C:\\project\\head.py", 7, "forward", "y = self.conv(x)"),
+        Frame("/project/net.py", 30, "forward", "return self.head(x)"),
+    )
+
+
+def test_the_legacy_exporters_verbose_trace():
+    trace = "/env/site-packages/torch/nn/functional.py(17): relu\n/project/net.py(12): forward\n"
+    assert user_frames(trace) == (Frame("/project/net.py", 12, "forward", None),)
+
+
+def test_the_legacy_exporters_node_names_give_the_module():
+    node = onnx.NodeProto(name="/features/features.0/conv/Conv")
+    assert onnx_origin(node, (None, None)) == ("features.0.conv", None)
+
+
+def test_a_moved_line_is_followed_only_when_it_is_unambiguous(tmp_path):
+    path = tmp_path / "net.py"
+    path.write_text("# new\nif x:\n    y = f(x)\nz = 1\nz = 1\n")
+    moved = FileLocator()(Frame(str(path), 2, "forward", "y = f(x)"))
+    doubled = FileLocator()(Frame(str(path), 1, "forward", "z = 1"))
+    assert (moved.line, moved.column) == (3, 5)
+    assert (doubled.line, doubled.column) == (1, None)

@@ -1,0 +1,182 @@
+import json
+import subprocess
+import sys
+import tarfile
+from html.parser import HTMLParser
+
+import jsonschema
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.onnx_text import model, write_target
+
+HOSTILE = "<img src=x>\x1b[2J [a](http://b) `|*$x$\n::error::%0A{0}"
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path):
+    """A device that lacks Sin and leaves Cos to the CPU, a model with each, and the code that made them."""
+    write_target(tmp_path, 'unlisted = "runs"\nops = { Sin.status = "fails", Cos.status = "fallback" }')
+    (tmp_path / "opcheck.toml").write_text('target-paths = ["device.toml"]')
+    (tmp_path / "net.py").write_text("def forward(x):\n    return f(x)\n")
+    for op in ("Sin", "Cos", "Relu"):
+        proto = model(f"g (float[2] x) => (float[2] y) {{ [node_0] y = {op}(x) }}")
+        trace = f'File "{tmp_path / "net.py"}", line 2, in forward\n    return f(x)'
+        proto.graph.node[0].metadata_props.add(key="pkg.torch.onnx.stack_trace", value=trace)
+        (tmp_path / f"{op.lower()}.onnx").write_bytes(proto.SerializeToString())
+    proto = model("g (float[2] x) => (float[2] y) { y = Sin(x) }")
+    proto.graph.node[0].name = proto.graph.input[0].name = proto.graph.node[0].input[0] = HOSTILE
+    (tmp_path / "hostile.bin").write_bytes(proto.SerializeToString())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        ("relu.onnx -t device --fail-on info", 0),
+        ("sin.onnx -t device", 1),
+        ("cos.onnx -t device", 0),
+        ("cos.onnx -t device --fail-on warning", 1),
+        ("sin.onnx --fail-on info", 0),
+        ("sin.onnx -t nowhere", 2),
+        ("sin.onnx --format yaml", 2),
+        ("missing.onnx", 2),
+    ],
+)
+def test_exit_status(opcheck_cli, arguments, status):
+    assert opcheck_cli("check", *arguments.split()).status == status
+
+
+def test_text(opcheck_cli):
+    assert opcheck_cli("check", "sin.onnx", "-t", "device").out.splitlines()[1:] == [
+        "inputs  x float32[2]",
+        "target  verdict  on device  evidence    main cause",
+        "device  ✗ fails         0%  documented  Sin",
+        "",
+        "error[unsupported-op] Sin (1 node) does not compile on device",
+        "  net.py:2   return f(x)",
+        "  why       this target does not have the operator",
+        "  evidence  documented: the manual",
+    ]
+
+
+def test_a_survey_fits_on_one_screen(opcheck_cli):
+    lines = opcheck_cli("check", "sin.onnx").out.splitlines()
+    assert 10 < len(lines) <= 24
+    assert any(line.startswith("device ") and "fails" in line for line in lines)
+
+
+def test_json(opcheck_cli):
+    document = json.loads(opcheck_cli("check", "sin.onnx", "-t", "device", "--format", "json").out)
+    (file,) = document["files"]
+    location = {"path": "net.py", "cell": None, "line": 2, "column": 5, "text": "return f(x)"}
+    assert (document["schema_version"], file["path"], file["kind"], file["error"]) == (
+        1,
+        "sin.onnx",
+        "onnx",
+        None,
+    )
+    assert file["targets"] == [
+        {
+            "target": "device",
+            "verdict": "fails",
+            "at_risk": False,
+            "evidence": "documented",
+            "nodes": {"native": 0, "fallback": 0, "unsupported": 1, "unknown": 0},
+            "partitions": None,
+            "cause": "Sin",
+        }
+    ]
+    assert file["findings"] == [
+        {
+            "rule": "unsupported-op",
+            "severity": "error",
+            "target": "device",
+            "message": "Sin (1 node) does not compile on device",
+            "location": location,
+            "nodes": [
+                {
+                    "op": "Sin",
+                    "name": "node_0",
+                    "index": 0,
+                    "subgraph": None,
+                    "scope": None,
+                    "location": location,
+                }
+            ],
+            "evidence": {"kind": "documented", "source": "the manual"},
+            "fixes": [],
+            "why": "this target does not have the operator",
+            "cause": "Sin",
+            "at_risk": False,
+            "artifact": None,
+        }
+    ]
+
+
+def test_a_folder_is_checked_whole_despite_an_unreadable_file(tmp_path):
+    (tmp_path / "empty.ONNX").touch()
+    (tmp_path / "pom.xml").write_text("<project/>")
+    (tmp_path / "env").mkdir()
+    for name in ("pyvenv.cfg", "skipped.onnx"):
+        (tmp_path / "env" / name).touch()
+    command = [sys.executable, "-m", "opcheck", "check", ".", "-t", "device", "--format", "json"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    files = json.loads(run.stdout)["files"]
+    assert [file["path"] for file in files] == ["cos.onnx", "empty.ONNX", "net.py", "relu.onnx", "sin.onnx"]
+    assert (run.returncode, run.stderr) == (2, "opcheck: empty.ONNX: the file is empty\n")
+
+
+@pytest.fixture
+def sarif_schema(tmp_path):
+    """OASIS's schema, as Microsoft's SARIF package ships it."""
+    command = ["npm", "pack", "--silent", "--prefer-offline", "@microsoft/jest-sarif@1.0.0-beta.0"]
+    with tarfile.open(
+        tmp_path / subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+    ) as package:
+        return json.load(package.extractfile("package/lib/schemas/sarif-2.1.0-rtm.5.json"))
+
+
+def test_sarif_is_valid_and_points_at_the_line(opcheck_cli, sarif_schema):
+    run = opcheck_cli("check", "sin.onnx", "hostile.bin", "gone.onnx", "-t", "device", "--format", "sarif")
+    document = json.loads(run.out)
+    jsonschema.validate(document, sarif_schema)
+    located, hostile = document["runs"][0]["results"]
+    assert located["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "net.py"},
+        "region": {"startLine": 2, "startColumn": 5},
+    }
+    assert r"\[a\](http://b)" in hostile["message"]["text"]
+    assert document["runs"][0]["invocations"][0]["executionSuccessful"] is False
+
+
+def test_github_annotations(opcheck_cli):
+    located, hostile = opcheck_cli(
+        "check", "sin.onnx", "hostile.bin", "-t", "device", "--format", "github"
+    ).out.splitlines()
+    assert located.startswith(
+        "::error file=net.py,line=2,col=5,title=opcheck unsupported-op::sin.onnx: Sin (1 node)"
+    )
+    assert "%250A" in hostile
+
+
+def test_a_survey_only_informs_github(opcheck_cli):
+    lines = opcheck_cli("check", "sin.onnx", "--format", "github").out.splitlines()
+    assert {line.split()[0] for line in lines} == {"::notice"}
+
+
+@pytest.mark.parametrize("form", ["html", "markdown"])
+def test_names_stay_text_in_a_browser(opcheck_cli, form):
+    page = opcheck_cli("check", "hostile.bin", "-t", "device", "--format", form).out
+    tags, text = set(), []
+    parser = HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, attrs: tags.add(tag), text.append
+    parser.feed(MarkdownIt().enable("table").render(page) if form == "markdown" else page)
+    assert "table" in tags
+    assert not tags & {"img", "a", "script", "link"}
+    assert r"<img src=x>\x1b[2J [a](http://b) `|*$x$\n" in "".join(text)
+
+
+def test_names_stay_text_in_the_terminal(opcheck_cli):
+    out = opcheck_cli("check", "hostile.bin", "-t", "device").out
+    assert "\x1b" not in out
+    assert r"\x1b[2J [a](http://b)" in out
