@@ -73,7 +73,7 @@ FIXES = (
     _fix(
         "batch-matmul-to-sum",
         "MUL + SUM, which needs more memory",
-        Replacement(matmul.is_batch_matmul, matmul.to_sum, "replaced by MUL and SUM"),
+        Replacement(matmul.is_batch_matmul, matmul.to_sum, "replaced by MUL and SUM", costly=True),
     ),
     _fix(
         "flatten-fully-connected",

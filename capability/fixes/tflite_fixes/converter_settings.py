@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from capability.checks.judgement import Cause, Judgement
@@ -13,6 +14,7 @@ _FULL_INTEGER = (
     "set converter.optimizations = [tf.lite.Optimize.DEFAULT], converter.representative_dataset, and "
     "converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]"
 )
+_CODE_WORDS = re.compile(r"\w+_\w+|\w+=True")
 _TITLES = {
     "convert-full-integer": f"convert to int8: {_FULL_INTEGER}",
     "convert-integer-io": "set converter.inference_input_type = converter.inference_output_type = tf.int8",
@@ -34,7 +36,10 @@ _TITLES = {
 
 def advice(cause: Cause, judgement: Judgement) -> Iterator[FixOffer]:
     if cause.effect in ("fails", "fallback") and (name := _setting_for(cause, judgement)):
-        yield FixOffer(id=name, kind="manual", title=_TITLES[name])
+        title = _TITLES[name]
+        # The target's own advice may give the setting already.
+        if not any(word in cause.advice for word in _CODE_WORDS.findall(title)):
+            yield FixOffer(id=name, kind="manual", title=title)
 
 
 def _setting_for(cause: Cause, judgement: Judgement) -> str | None:

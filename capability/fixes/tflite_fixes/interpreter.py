@@ -3,7 +3,8 @@
     python interpreter.py MODEL FOLDER
 
 FOLDER holds `request.json` and `inputs.npz`, and receives `results.npz`. Arrays are named `SUBGRAPH_TENSOR`
-by index. The request lists the subgraphs to call, and the tensors whose values or shapes are wanted.
+by index. The request lists each subgraph to call, its inputs, and the tensors whose values and
+whose shapes are wanted.
 """
 
 from __future__ import annotations
@@ -18,17 +19,17 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
 def main(model: str, folder: Path) -> None:
-    request = json.loads((folder / "request.json").read_text(encoding="utf-8"))
+    calls = json.loads((folder / "request.json").read_text(encoding="utf-8"))
     interpreter = Interpreter(
         model,
         experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
-        experimental_preserve_all_tensors=request["trace"],
+        experimental_preserve_all_tensors=any(call[3] for call in calls),
     )
     # The public class reaches other subgraphs only through signatures, which a model need not have.
     core: Any = interpreter._interpreter
     results = {}
     with np.load(folder / "inputs.npz") as inputs:
-        for subgraph, tensors, wanted in request["calls"]:
+        for subgraph, tensors, wanted, measured in calls:
             arrays = {tensor: inputs[f"{subgraph}_{tensor}"] for tensor in tensors}
             for tensor, array in arrays.items():
                 if array.shape != tuple(core.TensorSize(tensor, subgraph)):
@@ -45,7 +46,7 @@ def main(model: str, folder: Path) -> None:
                     if np.prod(shape)
                     else np.zeros(shape, core.TensorType(tensor, subgraph))
                 )
-            for tensor in range(core.NumTensors(subgraph) if request["trace"] else 0):
+            for tensor in measured:
                 results[f"{subgraph}_{tensor}_shape"] = core.TensorSize(tensor, subgraph)
     np.savez(folder / "results.npz", **results)
 

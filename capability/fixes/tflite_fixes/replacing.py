@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from capability.checks.judge import judge
 from capability.checks.judgement import Cause, Judgement
 from capability.fixes.interface import Change, Job, Proposal, Refusal
+from capability.fixes.tflite_fixes import shapes
 from capability.fixes.tflite_fixes.draft import Draft
 from capability.graph.model import Graph, Node
 
@@ -24,6 +26,8 @@ class Replacement:
     """Ends "2 CONV_2D nodes ..."."""
     extent: Callable[[Graph, Node], tuple[Node, ...]] = lambda graph, node: (node,)
     """The nodes that are replaced together with this one; none if it turns out not to apply."""
+    costly: bool = False
+    """It slows the model, so it is not worth doing for a target that may take the node as it is."""
 
     def _extents(self, graph: Graph, nodes: Sequence[Node]) -> list[tuple[Node, ...]]:
         found = dict.fromkeys(self.extent(graph, node) for node in nodes if self.applies(node))
@@ -35,20 +39,35 @@ class Replacement:
         return draft
 
     def propose(self, cause: Cause, judgement: Judgement) -> Proposal | None:
-        if cause.effect in ("unknown", "note") or cause.rule == "dynamic-shape":
+        if (
+            cause.effect == "note"
+            or cause.rule == "dynamic-shape"
+            or (cause.effect == "unknown" and self.costly)
+        ):
             return None
         graph, refusal = judgement.view.graph, None
         for replaced in self._extents(graph, cause.nodes)[:MAX_NODES_TRIED]:
             try:
-                objections = _objections(self._draft(graph, replaced), judgement)
-                if not any(_alike(cause, objection) for objection in objections):
-                    _require_nothing_new(objections, replaced, judgement)
+                if self._mends(cause, judgement, replaced, replaced):
                     return Proposal()
             except Refusal as error:
                 refusal = error
+                static = shapes.as_if_static(replaced[0]) if len(replaced) == 1 else None
+                with suppress(Refusal):
+                    if static and self._mends(cause, judgement, replaced, (static,)):
+                        return Proposal(arguments=shapes.example_arguments(graph))
         if refusal:
             raise refusal
         return None
+
+    def _mends(
+        self, cause: Cause, judgement: Judgement, replaced: tuple[Node, ...], sized: tuple[Node, ...]
+    ) -> bool:
+        objections = _objections(self._draft(judgement.view.graph, sized), judgement)
+        if any(_alike(cause, objection) for objection in objections):
+            return False
+        _require_nothing_new(objections, replaced, judgement)
+        return True
 
     def rewrite(self, job: Job) -> Change | None:
         from capability.fixes.tflite_fixes.editor import Editor

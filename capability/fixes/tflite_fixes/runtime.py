@@ -26,7 +26,6 @@ Address = tuple[int, int]
 class Results:
     values: Mapping[Address, NDArray[Any]]
     shapes: Mapping[Address, tuple[int, ...]]
-    """Of every tensor, if traced."""
 
 
 def entry_points(model: Any) -> list[int]:
@@ -46,17 +45,20 @@ def boundary(model: Any, side: str) -> dict[Address, str]:
 
 
 def execute(
-    path: Path, model: Any, inputs: Arrays, wanted: Sequence[Address], *, trace: bool = False
+    path: Path, model: Any, inputs: Arrays, wanted: Sequence[Address], measured: Sequence[Address] = ()
 ) -> Results:
-    """With `trace`, tensors inside the graph can be wanted too."""
+    """The values of `wanted` and the shapes of `measured`. Only with the latter are inner tensors kept."""
     feeds = boundary(model, "inputs")
     calls = [
-        (position, *([tensor for owner, tensor in each if owner == position] for each in (feeds, wanted)))
+        (
+            position,
+            *([tensor for owner, tensor in each if owner == position] for each in (feeds, wanted, measured)),
+        )
         for position in entry_points(model)
     ]
     with tempfile.TemporaryDirectory(prefix="opcheck-") as scratch:
         folder = Path(scratch)
-        (folder / "request.json").write_text(json.dumps({"calls": calls, "trace": trace}), encoding="utf-8")
+        (folder / "request.json").write_text(json.dumps(calls), encoding="utf-8")
         arrays: dict[str, Any] = {
             f"{owner}_{tensor}": inputs[name] for (owner, tensor), name in feeds.items()
         }

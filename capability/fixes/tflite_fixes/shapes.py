@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from capability.checks.judgement import Cause, Judgement
 from capability.fixes.interface import Change, Job, Proposal
 from capability.fixes.samples import dynamic_dimensions, seeded_inputs
 from capability.fixes.tflite_fixes import runtime
-from capability.graph.model import Dim, Node, Value
+from capability.graph.model import Dim, Graph, Node, Value
 
 if TYPE_CHECKING:
     from capability.fixes.tflite_fixes.editor import Editor
@@ -39,15 +41,34 @@ _SIZING_INPUTS = {
 
 
 def propose(cause: Cause, judgement: Judgement) -> Proposal | None:
-    dims = dynamic_dimensions(judgement.view.graph)
-    if not dims or cause.effect == "note" or not _follows_from_inputs(cause):
+    arguments = example_arguments(judgement.view.graph)
+    if not arguments or cause.effect == "note" or not _follows_from_inputs(cause):
         return None
-    sizes = {
-        name: 1 if axis == 0 else _EXAMPLE_SIZES.get(name.partition("_")[0], 1) for name, axis in dims.items()
-    }
-    return Proposal(
-        arguments=tuple(word for name, size in sizes.items() for word in ("--dim", f"{name}={size}"))
-    )
+    return Proposal(arguments=arguments)
+
+
+def example_arguments(graph: Graph) -> tuple[str, ...]:
+    """A `--dim` for each dynamic dimension."""
+    settings = [
+        f"{name}={_EXAMPLE_SIZES.get(name.partition('_')[0], 1)}" for name in dynamic_dimensions(graph)
+    ]
+    return tuple(word for setting in settings for word in ("--dim", setting))
+
+
+def as_if_static(node: Node) -> Node | None:
+    """The node at the file's default sizes. None unless it has dynamic dimensions that `--dim` would fix."""
+    values = [value for value in (*node.inputs, *node.outputs) if value]
+    if {dim.kind for value in values for dim in value.shape or () if isinstance(dim, Dim)} != {"input"}:
+        return None
+
+    def sized(value: Value | None) -> Value | None:
+        if value is None or value.shape is None or value.static_shape is not None:
+            return value
+        return replace(
+            value, shape=tuple(dim.default or 1 if isinstance(dim, Dim) else dim for dim in value.shape)
+        )
+
+    return replace(node, inputs=tuple(map(sized, node.inputs)), outputs=tuple(map(sized, node.outputs)))
 
 
 def _follows_from_inputs(cause: Cause) -> bool:
@@ -100,7 +121,7 @@ def _propagate(job: Job, editor: Editor, nodes: list[Node]) -> int:
         address for value, address in addresses.items() if value.binding in ("shapes", "dynamic-shapes")
     ]
     inputs = seeded_inputs(job.graph, job.dims)
-    results = runtime.execute(job.source, editor.model, inputs, wanted, trace=True)
+    results = runtime.execute(job.source, editor.model, inputs, wanted, list(addresses.values()))
 
     unsettled: set[Value] = set()
     """Values whose shapes may differ from run to run."""
