@@ -89,7 +89,7 @@ class Search:
 
     def _attempt(self, fix: Fix, state: State) -> State:
         demanded = fix.id in self.demanded
-        causes, refusals = ((), ()) if demanded else self._calls_for(fix, state)
+        causes, refusals = self._calls_for(fix, state)
         if not demanded and not causes:
             self.reasons[fix.id] = refusals
             return state
@@ -98,8 +98,8 @@ class Search:
         except Refusal as refusal:
             after, left = state, (str(refusal),)
         # A more modest attempt that finds nothing to do must not hide why the first one failed.
-        if left or after is not state or refusals:
-            self.reasons[fix.id] = tuple(dict.fromkeys(left + refusals))
+        if left or refusals or after is not state:
+            self.reasons[fix.id] = left or refusals
         return after
 
     def _calls_for(self, fix: Fix, state: State) -> tuple[tuple[Cause, ...], tuple[str, ...]]:
@@ -168,7 +168,8 @@ class Search:
         except CannotCompare as refusal:
             if self.request.unverified:
                 return None
-            raise Refusal(f"{refusal}; give --inputs, or --unverified to write it all the same") from refusal
+            ways = "--unverified" if self.proof.inputs else "--inputs, or --unverified"
+            raise Refusal(f"{refusal}; give {ways} to write it all the same") from refusal
         if fix.checked_in_fp16:
             self.progress(f"{fix.id}: comparing outputs in fp16")
             self.proof.check_outputs(after.path, comparison.loosest([tolerance, comparison.FP16]), fp16=True)

@@ -133,6 +133,9 @@ class Editor:
                 ordered += made.get(index, []) + ([] if index in dropped else [proto])
             set_nodes(graph, ordered)
             rename_reads(graph, aliases)
+            _write_outputs_directly(
+                graph, {name for each in made.values() for n in each for name in n.output}
+            )
 
     def _instantiate(
         self, replacement: Replacement, original: NodeProto, graph: GraphProto, aliases: dict[str, str]
@@ -234,6 +237,26 @@ def rename_reads(graph: GraphProto, aliases: Mapping[str, str]) -> None:
         for position, name in enumerate(node.input):
             while name in aliases:
                 name = node.input[position] = aliases[name]
+
+
+def _write_outputs_directly(graph: GraphProto, new: set[str]) -> None:
+    """Drops a new Identity before an output, where the node before it can take the output's name."""
+    outputs = {output.name for output in graph.output}
+    free = {name for node in graph.node for name in node.output} - outputs
+    new &= outputs
+    renamed: dict[str, str] = {}
+    kept = []
+    for node in graph.node:
+        idle = node.op_type == "Identity" and node.output[0] in new and node.input[0] in free
+        kept.append(not idle)
+        if idle:
+            free.remove(node.input[0])
+            renamed[node.input[0]] = node.output[0]
+    if renamed:
+        protos.keep_only(graph.node, kept)
+        for node in graph.node:
+            node.output[:] = [renamed.get(name, name) for name in node.output]
+        rename_reads(graph, renamed)
 
 
 def _prune(graph: GraphProto) -> None:

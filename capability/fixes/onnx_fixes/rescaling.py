@@ -203,10 +203,8 @@ def _rewrite(editor: Editor, job: Job) -> Change | None:
         raise Refusal(next(iter(refused.values())))
     mended = [value for value in overflowing if value in divisors]
     peak = max(peaks[value] for value in mended)
-    return Change(
-        f"divided {plural(len(mended), 'tensor')} that reached {peak:.3g} by up to {max(divisors.values()):g}",
-        left,
-    )
+    tensors, divisor = plural(len(mended), "tensor"), max(divisors.values())
+    return Change(f"{tensors} that reached {peak:.3g} became up to {divisor:g} times smaller", left)
 
 
 def _keep_in_fp32(graph: Graph, stuck: list[Value], peaks: Mapping[Value, float]) -> str:

@@ -13,9 +13,12 @@ from onnx import ModelProto, helper
 
 from capability.fixes.interface import Arrays, Refusal
 from capability.fixes.onnx_fixes import protos
+from capability.fixes.onnx_fixes.opset.steps import misplaced
 from capability.fixes.onnx_fixes.weights import Weights
+from capability.graph.reader import read_graph
 
 _NO_RUNTIME = 'onnxruntime is not installed (pip install "opcheck[fix]")'
+_WRONG_INPUTS = re.compile(r"shape|dimension|broadcast|bounds|mismatch", re.IGNORECASE)
 _SOURCE_POSITION = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ .*?\) (?:const )?")
 
 
@@ -35,9 +38,11 @@ def run(path: Path, inputs: Arrays) -> Arrays:
         try:
             results = session.run(None, feeds)
         except Exception as error:  # Its exceptions share no base class.
-            if not any(array.dtype.kind == "V" for array in feeds.values()) and "Numpy" not in str(error):
-                raise Refusal(_one_line(error, path)) from error
-            results = _evaluate(model, path.parent, feeds, "ONNX Runtime cannot pass its types to numpy")
+            reason = _one_line(error, path)
+            # The evaluator is slow, so it is not asked to confirm that the inputs are wrong.
+            if _WRONG_INPUTS.search(reason):
+                raise Refusal(reason) from error
+            results = _evaluate(model, path.parent, feeds, reason)
     outputs: dict[str, Any] = {}
     for value, result in zip(model.graph.output, results, strict=True):
         _flatten(value.name, result, outputs)
@@ -68,6 +73,7 @@ def _session(path: Path) -> Any:
 def _evaluate(model: ModelProto, folder: Path, feeds: Arrays, why: str) -> list[Any]:
     from onnx.reference import ReferenceEvaluator
 
+    _isolate_newer_forms(model)
     for graph in protos.all_graphs(model.graph):
         for tensor in graph.initializer:
             Weights(folder).inline(tensor)
@@ -77,6 +83,26 @@ def _evaluate(model: ModelProto, folder: Path, feeds: Arrays, why: str) -> list[
             return list(ReferenceEvaluator(model).run(None, dict(feeds)))
     except Exception as error:  # An operator's implementation may raise anything.
         raise Refusal(f"{why}; and onnx's reference evaluator says: {_one_line(error, folder)}") from error
+
+
+def _isolate_newer_forms(model: ModelProto) -> None:
+    """A node in a newer form than its file's opset runs as a function that imports the opset which it needs."""
+    graph = read_graph(model)
+    newer = {
+        node: opset
+        for node in graph.nodes
+        if not node.subgraph and not node.domain and (opset := misplaced(node))
+    }
+    for node, opset in newer.items():
+        proto = model.graph.node[node.index]
+        inputs = [name for name in dict.fromkeys(proto.input) if name]
+        imports = [helper.make_opsetid("", opset)]
+        model.functions.append(
+            helper.make_function("opcheck", f"node{node.index}", inputs, proto.output, [proto], imports)
+        )
+        proto.CopyFrom(helper.make_node(f"node{node.index}", inputs, proto.output, domain="opcheck"))
+    if newer:
+        model.opset_import.append(helper.make_opsetid("opcheck", 1))
 
 
 def _flatten(name: str, result: Any, into: dict[str, Any]) -> None:

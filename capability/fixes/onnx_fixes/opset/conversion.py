@@ -15,7 +15,7 @@ import onnx
 from onnx import helper
 
 from capability.fixes.interface import Refusal
-from capability.fixes.onnx_fixes import shapes
+from capability.fixes.onnx_fixes import protos, shapes
 from capability.fixes.onnx_fixes.builder import Builder, Replacement
 from capability.fixes.onnx_fixes.editor import FREE_INITIALIZERS_IR, Editor, reasons
 from capability.fixes.onnx_fixes.opset import steps
@@ -110,5 +110,15 @@ def _raise_to_oldest(editor: Editor) -> None:
         raise Refusal(
             f"onnx's converter cannot leave opset {editor.opset}: {str(error).rpartition('failed: ')[2]}"
         ) from error
+    _restore_source_lines(editor, converted)
     editor.model = converted
     editor.refresh()
+
+
+def _restore_source_lines(editor: Editor, converted: onnx.ModelProto) -> None:
+    """onnx's converter drops them. A node that it added takes the line of the node that reads it."""
+    origins = {name: node for node in protos.all_nodes(editor.model.graph) for name in node.output if name}
+    for node in reversed(list(protos.all_nodes(converted.graph))):
+        if origin := next((origins[name] for name in node.output if name in origins), None):
+            editor.inherit(node, origin, keep_name=node.name == origin.name)
+            origins.update((name, origin) for name in node.input if name not in origins)

@@ -366,6 +366,8 @@ _STEPS: dict[str, Recipe] = {
     **dict.fromkeys(("ScatterElements", "ScatterND"), _scatter),
     "BatchNormalization": _batch_normalization,
     "Constant": _constant,
+    # onnx's checker finds no default for these axes at some opsets.
+    "MeanVarianceNormalization": lambda node, b: _carry(node, b, axes=node.attrs["axes"]),
     "DFT": _dft,
     "Dropout": _dropout,
     "Gemm": _gemm,

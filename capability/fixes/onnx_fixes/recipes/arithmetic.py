@@ -3,6 +3,7 @@
     IsNaN(x)          not (x = x)
     a ≥ b, a ≤ b      (a > b) or (a = b), and likewise; unlike not (a < b), this is false for NaN
     Max, Min, Clip    Where on a comparison, for integers
+    Log1p, Expm1      log(x + 1), exp(x) - 1
     Reciprocal        1 / x
     ReduceL1, L2...   ReduceSum of |x| or x², and its root
     Trilu             Where(column - row ≥ k, x, 0), or ≤ k
@@ -74,6 +75,16 @@ def by_selection(node: Node, b: Builder) -> Outcome:
 def reciprocal(node: Node, b: Builder) -> Outcome:
     x = tensor_at(node, 0)
     return b.op("Div", scalar(1, x), x)
+
+
+def log1p(node: Node, b: Builder) -> Outcome:
+    x = tensor_at(node, 0)
+    return b.op("Log", b.op("Add", x, scalar(1, x)))
+
+
+def expm1(node: Node, b: Builder) -> Outcome:
+    x = tensor_at(node, 0)
+    return b.op("Sub", b.op("Exp", x), scalar(1, x))
 
 
 def cast_like(node: Node, b: Builder) -> Outcome:

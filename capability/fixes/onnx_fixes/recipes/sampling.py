@@ -1,8 +1,10 @@
-"""GridSample as Gather and arithmetic, and Col2Im as ConvTranspose.
+"""GridSample as Gather and arithmetic, AffineGrid as MatMul, and Col2Im as ConvTranspose.
 
 GridSample: the grid becomes pixel coordinates; the image becomes a table with a row for each pixel, from
 which the nearest pixel, or the four around the point, are gathered and weighted. For zero padding, a pixel
 outside the image has the weight 0. For border padding, the coordinates are clipped.
+
+AffineGrid multiplies a constant table of the points (x, y, 1) by the transposed matrix.
 
 Col2Im adds each column into the image where its block lies, which is a depthwise ConvTranspose whose kernels
 each hold a single 1.
@@ -19,7 +21,7 @@ import math
 import numpy as np
 
 from capability.fixes.interface import Refusal
-from capability.fixes.onnx_fixes import protos
+from capability.fixes.onnx_fixes import protos, values
 from capability.fixes.onnx_fixes.builder import Builder, Outcome, rank_of, scalar, static_dim, tensor_at
 from capability.graph.model import Node, Value
 
@@ -64,6 +66,19 @@ def _taps(node: Node, b: Builder, grid: Value, component: int, size: int) -> lis
         index = b.with_axes("Squeeze", b.cast(inside, grid.dtype, "int64"), [3])
         taps.append((index, b.op("Mul", weight, b.cast(b.op("Equal", inside, pixel), "bool", grid.dtype))))
     return taps
+
+
+def affine_grid(node: Node, b: Builder) -> Outcome:
+    theta = tensor_at(node, 0)
+    batch, _, *extent = b.numbers(tensor_at(node, 1), "size")
+    if math.prod(extent) * (len(extent) + 1) > values.BUDGET:
+        raise Refusal("its grid is too large to store")
+    axes = [
+        np.linspace(-1, 1, size) * (1 if node.attrs["align_corners"] else 1 - 1 / size) for size in extent
+    ]
+    points = np.stack([*np.meshgrid(*axes, indexing="ij")[::-1], np.ones(extent)], -1)
+    base = points.reshape(1, -1, len(extent) + 1).astype(protos.numpy_type(theta.dtype))
+    return b.reshape(b.op("MatMul", base, b.transpose(theta, [0, 2, 1])), [batch, *extent, len(extent)])
 
 
 def col2im(node: Node, b: Builder) -> Outcome:

@@ -1,0 +1,61 @@
+import numpy as np
+import onnx
+import pytest
+from onnxruntime import quantization
+
+from tests.support.fixing import assert_fixed, lacking, normal
+from tests.support.onnx_text import model
+
+QUANTIZED = [
+    *("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear", "MatMulInteger", "ConvInteger"),
+    *("QLinearConv", "QLinearMatMul"),
+]
+NETWORK = """g (float[1,3,6,6] x) => (float[1,5] y) {
+    a = Conv(x, w, b)
+    r = Relu(a)
+    p = MaxPool<kernel_shape=[2,2], strides=[2,2]>(r)
+    f = Reshape(p, flat)
+    y = MatMul(f, v)
+}"""
+
+
+class Images(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.images = iter(normal(16, 1, 3, 6, 6))
+
+    def get_next(self):
+        image = next(self.images, None)
+        return None if image is None else {"x": image}
+
+
+@pytest.mark.parametrize("form", ["QDQ", "QOperator", "dynamic"])
+def test_what_onnx_runtimes_quantizers_write(tmp_path, form):
+    proto = model(NETWORK, w=normal(4, 3, 3, 3) / 5, b=normal(4), flat=[1, 16], v=normal(16, 5) / 4)
+    del proto.opset_import[1]
+    source, quantized = tmp_path / "float.onnx", tmp_path / "int8.onnx"
+    onnx.save(proto, source)
+    if form == "dynamic":
+        quantization.quantize_dynamic(source, quantized, weight_type=quantization.QuantType.QUInt8)
+    else:
+        quantization.quantize_static(
+            source, quantized, Images(), quantization.QuantFormat[form], per_channel=True, reduce_range=True
+        )
+    fixed = assert_fixed(tmp_path, onnx.load(quantized), on=lacking(*QUANTIZED), gone=QUANTIZED, atol=0.15)
+    assert fixed.applied == ["dequantize"]
+
+
+@pytest.mark.parametrize(
+    ("attrs", "scale"),
+    [("", np.float32(0.1)), ("<axis=0>", normal(4)), ("<axis=1, block_size=2>", normal(4, 2))],
+)
+def test_weights_alone_are_exact(tmp_path, attrs, scale):
+    text = f"g (float[2,4] x) => (float[2,3] y) {{ w = DequantizeLinear{attrs}(q, s, z)\n y = MatMul(x, w) }}"
+    weights = {
+        "q": np.arange(-6, 6, dtype=np.int8).reshape(4, 3),
+        "s": scale,
+        "z": np.ones_like(scale, np.int8),
+    }
+    fixed = assert_fixed(
+        tmp_path, model(text, 21, **weights), on=lacking(*QUANTIZED), gone=QUANTIZED, atol=0.1
+    )
+    assert (fixed.applied, fixed.result.max_abs_diff) == (["dequantize-weights"], 0)
