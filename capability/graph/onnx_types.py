@@ -75,8 +75,13 @@ def infer_types(
         if value is None:
             continue
         types[name] = containers.get(value) or _proto_of(value.dtype or "", value.shape)
+        if node.op_type == "STFT" and position == 0 and value.shape is not None and len(value.shape) == 2:
+            # torch leaves out a real signal's last dimension of 1, and the runtimes take it so.
+            types[name] = _proto_of(value.dtype or "", (*value.shape, 1))
         if position in sizing and value.array is not None and value.array.size <= _LONGEST_SIZING_INPUT:
-            data[name] = onnx.numpy_helper.from_array(value.array, name)
+            raw = value.array.astype(value.array.dtype.newbyteorder("<"), copy=False).tobytes()
+            code = DTYPE_CODES[str(value.array.dtype)]
+            data[name] = onnx.TensorProto(name=name, data_type=code, dims=value.array.shape, raw_data=raw)
     imports = [onnx.OperatorSetIdProto(domain=domain, version=version) for domain, version in opsets.items()]
     found = onnx.shape_inference.infer_node_outputs(
         schema.definition, node, types, data, opset_imports=imports
