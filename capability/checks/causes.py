@@ -8,7 +8,7 @@ from dataclasses import replace
 from capability.checks.fp16 import overflowing
 from capability.checks.judgement import Cause, Effect
 from capability.checks.limits import Breach, Check, Result, compile_limit
-from capability.checks.lookalikes import lookalikes
+from capability.checks.lookalikes import Family, families
 from capability.checks.opsets import first_opset, newer_feature
 from capability.graph.model import Dim, Node
 from capability.passes.view import View, is_stored_weight
@@ -43,11 +43,11 @@ class Inspection:
 
     def causes(self) -> Iterator[Found]:
         yield from ((cause, ()) for cause in self._of_model())
-        for nodes in lookalikes(self.view):
-            yield from self._of_nodes(nodes)
+        for family in families(self.view):
+            yield from self._of_nodes(family)
         if self.support.imports_first:
-            for nodes in lookalikes(self.view.remember("dropped", lambda: _dropped(self.view))):
-                yield from self._of_nodes(nodes, dropped=True)
+            for family in families(self.view.remember("dropped", lambda: _dropped(self.view))):
+                yield from self._of_nodes(family, dropped=True)
         yield from self._of_constant_nodes()
         if self.support.fp16:
             stated = self.support.fp16
@@ -90,8 +90,8 @@ class Inspection:
             return f"a dynamic input shape ({', '.join(names[:4])}{', ...' * (len(names) > 4)})"
         return f"{_MODEL_LEADS.get(cause.rule, 'a model')} {cause.detail}".strip().removeprefix("with ")
 
-    def _of_nodes(self, nodes: list[Node], *, dropped: bool = False) -> Iterator[Found]:
-        first = nodes[0]
+    def _of_nodes(self, family: Family, *, dropped: bool = False) -> Iterator[Found]:
+        nodes, first = family.nodes, family.nodes[0]
         op = first.qualified_op
         if op not in self.entries:
             self.entries[op] = self.target.lookup(self.format, op)
@@ -102,29 +102,42 @@ class Inspection:
         if (cause := self._of_operator(first, entry)) and not (dropped and cause.effect == "fallback"):
             yield cause, nodes
             if cause.effect == "fallback":
-                yield from self._of_fatal_limits(nodes)
+                yield from self._of_fatal_limits(family)
             if cause.effect != "unknown":
                 return
         refused: set[Node] = set()
         for check in self._checks[op]:
             if dropped and not check.limit.on_import:
                 continue
-            for sharing in [nodes] if check.local else [[node] for node in nodes]:
-                result = check(sharing[0], self.view)
-                if result is not True and (cause := self._from_result(result, check.limit, first.op)):
-                    yield cause, sharing
-                    if (cause.rule, cause.effect) == ("unsupported-opset", "fails"):
-                        refused.update(sharing)
-        if len(refused) < len(nodes) and (cause := self._of_newer_form(first, entry)):
-            yield cause, [node for node in nodes if node not in refused]
+            for cause, sharing in self._of_check(check, family):
+                yield cause, sharing
+                if (cause.rule, cause.effect) == ("unsupported-opset", "fails"):
+                    refused.update(sharing)
+        for sharing in family.groups("sizes") if self._may_be_newer(first, entry) else ():
+            left = [node for node in sharing if node not in refused]
+            if left and (cause := self._of_newer_form(left[0], entry)):
+                yield cause, left
 
-    def _of_fatal_limits(self, nodes: list[Node]) -> Iterator[Found]:
+    def _of_check(self, check: Check, family: Family) -> list[Found]:
+        broken: dict[Result, list[Node]] = {}
+        for sharing in family.groups(check.reach):
+            if (result := check(sharing[0], self.view)) is not True:
+                broken.setdefault(result, []).extend(sharing)
+        return [
+            (cause, nodes)
+            for result, nodes in broken.items()
+            if (cause := self._from_result(result, check.limit, nodes[0].op))
+        ]
+
+    def _may_be_newer(self, node: Node, entry: Operator) -> bool:
+        opset = self.support.opset
+        return opset is not None and node.version > (entry.known_opset or opset.max or node.version)
+
+    def _of_fatal_limits(self, family: Family) -> Iterator[Found]:
         """A node that is left to the CPU can still stop the toolchain, where a limit names its operator."""
-        for check in self._checks[nodes[0].qualified_op]:
+        for check in self._checks[family.nodes[0].qualified_op]:
             if check.limit.outcome == "fails" and check.limit.ops:
-                for sharing in [nodes] if check.local else [[node] for node in nodes]:
-                    if cause := self._from_result(check(sharing[0], self.view), check.limit, nodes[0].op):
-                        yield cause, sharing
+                yield from self._of_check(check, family)
 
     def _of_constant_nodes(self) -> Iterator[Found]:
         limits = self.support.ops["Constant"].limits if "Constant" in self.support.ops else ()
@@ -169,7 +182,7 @@ class Inspection:
         opset = self.support.opset
         if not opset or opset.above != "per-node" or not (known := entry.known_opset or opset.max):
             return None
-        if node.version <= known or not (feature := newer_feature(node, known)):
+        if not (feature := newer_feature(node, known)):
             return None
         effect = self._effect(opset.misread)
         why = f"this importer reads {node.op} as it was at opset {known}, before it had {feature}"

@@ -91,6 +91,10 @@ def _with_host(causes: list[Cause], placements: dict[Node, Placement], host: Jud
     added: list[Cause] = []
     for cause in host.causes:
         nodes = tuple(node for node in cause.nodes if placements.get(node) == "fallback")
+        if cause.rule == "unsupported-op-version" and cause.effect == "fails" and not nodes:
+            # The runtime looks up every operator's version before a delegate sees the model.
+            added.append(cause)
+            continue
         concerns_us = nodes or (cause.op is None and cause.effect in ("fails", "unknown"))
         if concerns_us and cause.rule != "invalid-model" and (cause.rule, cause.op, cause.detail) not in said:
             why = f"it is left to the CPU, and there {cause.why}" if nodes else cause.why

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
+from capability.checks.lookalikes import Reach
 from capability.checks.measures import all_measures
 from capability.checks.subjects import (
     NOT_THERE,
@@ -179,9 +180,14 @@ def _compile(test: Test, condition: bool) -> Evaluate:
     return lambda node, view: Breach("unsupported-op", "")
 
 
-def _is_local(test: Test) -> bool:
-    name = test.measure or test.predicate
-    return not test.value and (not name or all_measures()[name].local) and all(map(_is_local, test.any))
+def _reach(*tests: Test) -> Reach:
+    reaches = {_reach(*test.any) for test in tests if test.any}
+    for test in tests:
+        if name := test.measure or test.predicate:
+            reaches.add("sizes" if all_measures()[name].local else "graph")
+        elif test.value or test.dim or test.elements:
+            reaches.add("graph" if test.value else "sizes")
+    return "graph" if "graph" in reaches else "sizes" if "sizes" in reaches else "outline"
 
 
 def _all_hold(conditions: Sequence[Evaluate], node: Node, view: View) -> bool | None:
@@ -219,8 +225,7 @@ class Check:
     """A limit, ready to evaluate."""
 
     limit: Limit
-    local: bool
-    """Nodes that look alike get the same result."""
+    reach: Reach
     test: Evaluate
     when: tuple[Evaluate, ...]
     unless: tuple[Evaluate, ...]
@@ -260,7 +265,7 @@ def _refusal(limit: Limit) -> Evaluate:
 def compile_limit(limit: Limit) -> Check:
     return Check(
         limit,
-        all(map(_is_local, (limit, *limit.when, *limit.unless))),
+        _reach(limit, *limit.when, *limit.unless),
         _compile(limit, False) if subjects_of(limit) else _refusal(limit),
         tuple(_compile(test, True) for test in limit.when),
         tuple(_compile(test, True) for test in limit.unless),

@@ -11,6 +11,7 @@ import onnx
 from capability.graph.constant import Constant
 from capability.graph.model import Graph, Node, Value
 from capability.graph.onnx_inference import Inference
+from capability.graph.onnx_protos import attribute_proto
 from capability.graph.onnx_schemas import find_schema
 from capability.graph.onnx_types import Type
 
@@ -67,18 +68,18 @@ def mismatches(
 def _proto(
     node: Node, inputs: Inputs, stated: Mapping[str, object], definition: onnx.defs.OpSchema
 ) -> onnx.NodeProto:
-    proto = onnx.helper.make_node(
-        node.op,
-        [f"in{position}" if value else "" for position, value in enumerate(inputs)],
-        [f"out{position}" if value else "" for position, value in enumerate(node.outputs)],
+    proto = onnx.NodeProto(
+        op_type=node.op,
+        input=[f"in{position}" if value else "" for position, value in enumerate(inputs)],
+        output=[f"out{position}" if value else "" for position, value in enumerate(node.outputs)],
         domain=node.domain,
     )
     for name, value in stated.items():
         if isinstance(value, Constant):
-            value = None if value.array is None else onnx.numpy_helper.from_array(value.array)
+            value = value.array
         if value is not None:
             kind = int(definition.attributes[name].type)
-            proto.attribute.append(onnx.helper.make_attribute(name, value, attr_type=kind))  # type: ignore[arg-type]
+            proto.attribute.append(attribute_proto(name, value, kind))
     return proto
 
 

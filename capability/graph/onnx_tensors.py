@@ -108,11 +108,19 @@ class TensorStore:
 
 
 def _inline(tensor: onnx.TensorProto, dtype: str, shape: tuple[int, ...]) -> NDArray[Any] | None:
-    if dtype not in dtypes.NUMPY | dtypes.FLOATS:
+    if dtype not in dtypes.NUMPY | dtypes.FLOATS or dtype.startswith("complex"):
         return None
-    if dtype != "bfloat16" and tensor.HasField("raw_data"):
-        return np.frombuffer(tensor.raw_data, np.dtype(dtype).newbyteorder("<")).reshape(shape)
-    if dtype != "bfloat16":
-        return onnx.numpy_helper.to_array(tensor)
-    bits = np.frombuffer(tensor.raw_data, "<u2") if tensor.raw_data else np.array(tensor.int32_data)
-    return (bits.astype(np.uint32) << 16).view(np.float32).reshape(shape)
+    # The 16-bit floats are stored as their bits.
+    element = np.dtype("uint16" if dtype.endswith("float16") else dtype)
+    if tensor.HasField("raw_data"):
+        array = np.frombuffer(tensor.raw_data, element.newbyteorder("<"))
+    else:
+        field = tensor.float_data or tensor.double_data or tensor.int64_data or tensor.uint64_data
+        array = np.array(list(field or tensor.int32_data), None if element.kind != "u" else np.uint64).astype(
+            element
+        )
+    if dtype.endswith("float16"):
+        array = (
+            array.view(np.float16) if dtype == "float16" else (array.astype(np.uint32) << 16).view(np.float32)
+        )
+    return array.reshape(shape)

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import onnx
 
-from capability.graph.model import Shape, Value
+from capability.graph.model import Value
+from capability.graph.onnx_protos import tensor_proto, type_proto
 from capability.graph.onnx_schemas import Schema
-from capability.graph.onnx_tensors import DTYPE_CODES, dtype_name
+from capability.graph.onnx_tensors import dtype_name
 
 _CONTAINERS = {"sequence_type": "sequence", "optional_type": "optional", "map_type": "map"}
 _LONGEST_SIZING_INPUT = 1024
@@ -47,19 +48,6 @@ def type_of(proto: onnx.TypeProto) -> Type:
     return Type(dtype_name(tensor.elem_type), dims)
 
 
-def _proto_of(dtype: str, shape: Shape | None) -> onnx.TypeProto:
-    proto = onnx.TypeProto()
-    proto.tensor_type.elem_type = DTYPE_CODES[dtype]
-    if shape is not None:
-        proto.tensor_type.shape.SetInParent()
-        for size in shape:
-            if isinstance(size, int):
-                proto.tensor_type.shape.dim.add(dim_value=size)
-            else:
-                proto.tensor_type.shape.dim.add(dim_param=size.name)
-    return proto
-
-
 def infer_types(
     node: onnx.NodeProto,
     schema: Schema,
@@ -74,14 +62,12 @@ def infer_types(
     for position, (name, value) in enumerate(zip(node.input, inputs, strict=True)):
         if value is None:
             continue
-        types[name] = containers.get(value) or _proto_of(value.dtype or "", value.shape)
+        types[name] = containers.get(value) or type_proto(value.dtype or "", value.shape)
         if node.op_type == "STFT" and position == 0 and value.shape is not None and len(value.shape) == 2:
             # torch leaves out a real signal's last dimension of 1, and the runtimes take it so.
             types[name] = _proto_of(value.dtype or "", (*value.shape, 1))
         if position in sizing and value.array is not None and value.array.size <= _LONGEST_SIZING_INPUT:
-            raw = value.array.astype(value.array.dtype.newbyteorder("<"), copy=False).tobytes()
-            code = DTYPE_CODES[str(value.array.dtype)]
-            data[name] = onnx.TensorProto(name=name, data_type=code, dims=value.array.shape, raw_data=raw)
+            data[name] = tensor_proto(value.array, name)
     imports = [onnx.OperatorSetIdProto(domain=domain, version=version) for domain, version in opsets.items()]
     found = onnx.shape_inference.infer_node_outputs(
         schema.definition, node, types, data, opset_imports=imports

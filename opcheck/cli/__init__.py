@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from capability.errors import OpcheckError
 from capability.report.escaping import printable
+from opcheck.cli.startup import tune_for_checking
 
 #: Only the module of the command that is asked for gets imported, which keeps `--help` quick.
 COMMANDS = {
@@ -47,6 +48,8 @@ def _parser(chosen: str | None) -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if argv is None and arguments[:1] == ["check"]:
+        tune_for_checking()
     for stream in (sys.stdout, sys.stderr):
         # A name from a model must not crash a console whose encoding lacks one of its characters.
         if isinstance(stream, io.TextIOWrapper):

@@ -13,6 +13,7 @@ from capability.errors import OpcheckError
 from capability.graph.sniff import MODEL_SUFFIXES, sniff
 from capability.graph.source import Source
 from capability.report.model import Report
+from opcheck.cli.startup import tune_for_checking
 
 _CODE_SUFFIXES = frozenset({".py", ".ipynb"})
 
@@ -86,6 +87,11 @@ def _check(path: Path, targets: Sequence[str] | None) -> Report:
         )
 
 
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    tune_for_checking()
+
+
 def _reports(files: list[Path], targets: Sequence[str] | None) -> Iterator[Report]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     models = sum(file.suffix.lower() not in _CODE_SUFFIXES for file in files)
@@ -100,8 +106,7 @@ def _reports(files: list[Path], targets: Sequence[str] | None) -> Iterator[Repor
     pool = ProcessPoolExecutor(
         min(cores, len(files), 61),
         mp_context=get_context("spawn"),
-        initializer=signal.signal,
-        initargs=(signal.SIGINT, signal.SIG_IGN),
+        initializer=_start_worker,
     )
     try:
         yield from pool.map(_check, files, [targets] * len(files))

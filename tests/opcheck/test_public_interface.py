@@ -72,6 +72,11 @@ def test_what_needs_no_model_does_not_import_onnx(code):
 def test_checking_imports_no_framework_or_runtime(tmp_path):
     path = tmp_path / "m.onnx"
     path.write_bytes(model("g (float[B] x) => (float[B] y) { y = Gelu(x) }", 20).SerializeToString())
-    modules = imported_by(f"import opcheck.cli; opcheck.cli.main(['check', {str(path)!r}])")
+    modules = imported_by(f"import opcheck.cli; sys.argv[1:] = 'check', {str(path)!r}; opcheck.cli.main()")
     assert "capability.fixes.offers" in modules
-    assert not modules & HEAVY
+    assert not modules & {"ml_dtypes", *HEAVY}
+
+
+def test_the_rest_of_onnx_still_loads_in_a_process_that_is_tuned_for_checking():
+    code = "import opcheck.cli.startup as s; s.tune_for_checking(); from onnx import helper; helper.make_node('Abs', [], []); import onnx; onnx.load"
+    assert {"onnx.compose", "ml_dtypes"} <= imported_by(code)

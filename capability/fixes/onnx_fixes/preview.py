@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from weakref import WeakKeyDictionary
 
-from onnx import TensorProto, helper, numpy_helper
+from onnx import IR_VERSION, GraphProto, ModelProto, OperatorSetIdProto, TensorProto, ValueInfoProto
 
 from capability.checks.judge import judge
 from capability.checks.judgement import Cause, Judgement
@@ -15,6 +15,7 @@ from capability.fixes.onnx_fixes import protos, values
 from capability.fixes.onnx_fixes.builder import Builder, Recipe, Replacement
 from capability.graph.constant import SMALL
 from capability.graph.model import Graph, Node
+from capability.graph.onnx_protos import tensor_proto
 from capability.graph.reader import read_graph
 from capability.passes import Views
 
@@ -61,19 +62,19 @@ def _alone(replacement: Replacement, opset: int) -> Graph:
         if not values.is_constant(value) or value.static_shape is None:
             inputs.append(protos.value_info(value))
         elif value.array is not None:
-            stored.append(numpy_helper.from_array(value.array.astype(protos.numpy_type(value.dtype)), name))
+            stored.append(tensor_proto(value.array.astype(protos.numpy_type(value.dtype)), name))
         else:
             stored.append(_unread(name, protos.type_code(value.dtype), value.static_shape))
     for name, array in replacement.constants.items():
         if array.size <= SMALL:
-            stored.append(numpy_helper.from_array(array, name))
+            stored.append(tensor_proto(array, name))
         else:
-            stored.append(_unread(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape))
-    outputs = [
-        helper.make_empty_tensor_value_info(name) for name in dict.fromkeys(replacement.results.values())
-    ]
-    graph = helper.make_graph(replacement.nodes, "preview", inputs, outputs, stored)
-    return read_graph(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]))
+            stored.append(_unread(name, protos.type_code(array.dtype.name), array.shape))
+    outputs = [ValueInfoProto(name=name) for name in dict.fromkeys(replacement.results.values())]
+    graph = GraphProto(node=replacement.nodes, input=inputs, output=outputs, initializer=stored)
+    return read_graph(
+        ModelProto(ir_version=IR_VERSION, graph=graph, opset_import=[OperatorSetIdProto(version=opset)])
+    )
 
 
 def _unread(name: str, data_type: int, shape: tuple[int, ...]) -> TensorProto:

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import GraphProto, NodeProto, TensorProto, defs, helper, numpy_helper
+from onnx import GraphProto, NodeProto, TensorProto, defs, helper
 
 from capability.fixes.interface import Refusal
+from capability.graph import dtypes
 from capability.graph.constant import Constant
 from capability.graph.model import Node, Value
+from capability.graph.onnx_protos import attribute_proto, tensor_proto, type_proto
+from capability.graph.onnx_tensors import DTYPE_NAMES
 
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 
@@ -25,7 +28,7 @@ def type_code(dtype: str | None) -> int:
 
 
 def numpy_type(dtype: str | None) -> np.dtype[Any]:
-    return np.dtype(helper.tensor_dtype_to_np_dtype(type_code(dtype)))
+    return np.dtype(dtype if dtype in dtypes.NUMPY else helper.tensor_dtype_to_np_dtype(type_code(dtype)))
 
 
 def type_string(dtype: str) -> str:
@@ -34,8 +37,8 @@ def type_string(dtype: str) -> str:
 
 
 def value_info(value: Value) -> onnx.ValueInfoProto:
-    shape = None if value.shape is None else [d if isinstance(d, int) else d.name for d in value.shape]
-    return helper.make_tensor_value_info(value.name, type_code(value.dtype), shape)
+    dtype = DTYPE_NAMES[type_code(value.dtype)]
+    return onnx.ValueInfoProto(name=value.name, type=type_proto(dtype, value.shape))
 
 
 def newest_opset() -> int:
@@ -68,7 +71,7 @@ def make_node(
         inputs.pop()
     if not schema.min_input <= len(inputs) <= schema.max_input:
         raise Refusal(f"{op} does not take {len(inputs)} inputs at opset {opset}")
-    node = helper.make_node(op, inputs, outputs)
+    node = NodeProto(op_type=op, input=inputs, output=outputs)
     for name, value in attrs.items():
         if value is None:
             continue
@@ -80,10 +83,10 @@ def make_node(
                 raise Refusal(f"the attribute {name} cannot be read")
             value = value.array.astype(numpy_type(value.dtype))
         if isinstance(value, np.ndarray):
-            value = numpy_helper.from_array(value)
+            value = tensor_proto(value)
         elif kind == onnx.AttributeProto.FLOAT:
             value = float(value)
-        node.attribute.append(helper.make_attribute(name, value, attr_type=kind))  # type: ignore[arg-type]
+        node.attribute.append(attribute_proto(name, value, kind))
     return node
 
 

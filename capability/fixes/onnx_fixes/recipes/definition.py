@@ -11,7 +11,7 @@ from __future__ import annotations
 from typing import Any
 
 import onnx
-from onnx import FunctionProto, NodeProto, helper
+from onnx import FunctionProto, NodeProto
 
 from capability.fixes.interface import Refusal
 from capability.fixes.onnx_fixes import protos
@@ -56,7 +56,7 @@ def _function(node: Node, call: NodeProto) -> FunctionProto:
 
 
 def _bound(inner: NodeProto, given: dict[str, onnx.AttributeProto]) -> NodeProto:
-    node = helper.make_node(inner.op_type, inner.input, inner.output)
+    node = NodeProto(op_type=inner.op_type, input=inner.input, output=inner.output)
     for attribute in inner.attribute:
         source = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
         if source is not None:
