@@ -65,7 +65,7 @@ def infer_types(
         types[name] = containers.get(value) or type_proto(value.dtype or "", value.shape)
         if node.op_type == "STFT" and position == 0 and value.shape is not None and len(value.shape) == 2:
             # torch leaves out a real signal's last dimension of 1, and the runtimes take it so.
-            types[name] = _proto_of(value.dtype or "", (*value.shape, 1))
+            types[name] = type_proto(value.dtype or "", (*value.shape, 1))
         if position in sizing and value.array is not None and value.array.size <= _LONGEST_SIZING_INPUT:
             data[name] = tensor_proto(value.array, name)
     imports = [onnx.OperatorSetIdProto(domain=domain, version=version) for domain, version in opsets.items()]
