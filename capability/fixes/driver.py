@@ -124,7 +124,8 @@ def run_fix(
             (folder / "result").mkdir()
             result = folder / "result" / output.name
             companions = backend.export(state.path, graph, result)
-            files.check_destinations([output.with_name(path.name) for path in companions], originals)
+            destinations = [output.with_name(path.name) for path in (result, *companions)]
+            files.check_destinations(destinations, originals)
             files.publish(result, companions, output)
     return _result(name, str(output) if written else None, search, state, before, after)
 

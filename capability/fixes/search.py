@@ -54,13 +54,14 @@ class Search:
     """The fixes that are applied whatever the findings say."""
     only: Collection[str] | None
     progress: Progress
-    reasons: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    reasons: dict[Fix, tuple[str, ...]] = field(default_factory=dict)
     """By fix: why it left something undone the last time that it was tried."""
     _steps: count[int] = field(default_factory=lambda: count(1))
 
     @property
     def skipped(self) -> tuple[Skipped, ...]:
-        return tuple(Skipped(id=id, reason=reason) for id, each in self.reasons.items() for reason in each)
+        pairs = dict.fromkeys((fix.id, reason) for fix, each in self.reasons.items() for reason in each)
+        return tuple(Skipped(id=id, reason=reason) for id, reason in pairs)
 
     def run(self) -> State:
         start = state = State.read(self.proof.original, self.targets)
@@ -83,7 +84,8 @@ class Search:
                 break
         # What the user demanded may do harm that later steps mend, so it is judged at the end.
         if harm := standing.harm(start.judgements, state.judgements, count_nodes=False):
-            self.reasons = {each.id: (harm,) for each in state.applied}
+            undone = {each.id for each in state.applied}
+            self.reasons = {fix: (harm,) for fix in fixes_for(start.graph.format) if fix.id in undone}
             return start
         return state
 
@@ -91,15 +93,13 @@ class Search:
         demanded = fix.id in self.demanded
         causes, refusals = self._calls_for(fix, state)
         if not demanded and not causes:
-            self.reasons[fix.id] = refusals
+            self.reasons[fix] = refusals
             return state
         try:
             after, left = self._apply(fix, state, None if demanded else causes)
         except Refusal as refusal:
             after, left = state, (str(refusal),)
-        # A more modest attempt that finds nothing to do must not hide why the first one failed.
-        if left or refusals or after is not state:
-            self.reasons[fix.id] = left or refusals
+        self.reasons[fix] = left or refusals
         return after
 
     def _calls_for(self, fix: Fix, state: State) -> tuple[tuple[Cause, ...], tuple[str, ...]]:

@@ -86,7 +86,7 @@ def _evaluate(model: ModelProto, folder: Path, feeds: Arrays, why: str) -> list[
 
 
 def _isolate_newer_forms(model: ModelProto) -> None:
-    """A node in a newer form than its file's opset runs as a function that imports the opset which it needs."""
+    """A node in a newer form than its file's opset runs as a function that imports the newer opset."""
     graph = read_graph(model)
     newer = {
         node: opset

@@ -52,7 +52,7 @@ def test_the_result(tmp_path):
 
 
 def test_fixes_go_on_until_nothing_more_helps(tmp_path):
-    text = 'g (double[n,4] x) => (double[n,4] y) { a = Gelu(x)\n y = Einsum<equation="ij,ij->ij">(a, x) }'
+    text = 'g (double[n,4] x) => (double[n,4] y) { b = Neg(x)\n a = Gelu(b)\n y = Einsum<equation="ij,ij->ij">(a, x) }'
     more = 'opset = { max = 21 }\nmodel-limits = [{ static = "inputs" }]\nlimits = [{ dtype = "data", in = ["float32"] }]'
     fixed = assert_fixed(tmp_path, model(text, 22), on=lacking("Gelu", "Einsum", more=more), dims={"n": 2})
     assert fixed.applied == ["static-shapes", "opset", "float64-to-float32", "einsum-to-matmul", "decompose"]
