@@ -66,7 +66,7 @@ VELA = Environment("vela", pip=("ethos-u-vela==5.2.0",))
 ARMNN = Environment(
     "armnn",
     system=(
-        SystemPackage("python3-pyarmnn", library="armnn"),
+        SystemPackage("python3-pyarmnn libarmnn-cpuref-backend22", library="armnn"),
         SystemPackage("libarmnntfliteparser22", library="armnnTfLiteParser"),
     ),
     system_module="pyarmnn",

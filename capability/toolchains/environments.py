@@ -86,6 +86,9 @@ def variables(environment: Environment) -> dict[str, str]:
         drivers = (folder / "conda" / "share" / "vulkan" / "icd.d").glob("lvp_icd*.json")
         values["VK_ICD_FILENAMES"] = os.pathsep.join(map(str, drivers))
         values["LD_LIBRARY_PATH"] = str(folder / "conda" / "lib")
+    if environment.python and (folder / "python" / "lib").is_dir():
+        # Old wheels link to the shared libpython, which conda's interpreter does not load by itself.
+        values["LD_LIBRARY_PATH"] = str(folder / "python" / "lib")
     if _under_wine(environment):
         values["WINEPREFIX"] = str(folder / "prefix")
         values["WINEDEBUG"] = "-all"
@@ -147,9 +150,11 @@ def _build(environment: Environment) -> None:
 
 
 def _find_python(version: str) -> str | None:
+    # A version manager's shim is on PATH even when its version is not active, and not every build has venv
+    # and the shared library.
+    trial = f"import ctypes, ensurepip; ctypes.CDLL('libpython{version}.so.1.0')"
     for candidate in _python_candidates(version):
-        # A version manager's shim is on PATH even when its version is not active.
-        if subprocess.run([candidate, "-c", "import ensurepip"], capture_output=True).returncode == 0:
+        if subprocess.run([candidate, "-c", trial], capture_output=True).returncode == 0:
             return candidate
     return None
 

@@ -14,7 +14,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 # Printed whatever the model.
 _NOISE = re.compile(
     r"^(?:INFO:|VERBOSE:|I\d{4} |Summary:|See instructions|Exception from |FrontEnd API failed|Traceback )"
-    r"|^Warning: No .*specified|has a dynamic signature|Deprecated option was used|Falling back to: \d"
+    r"|^Warning: No .*specified|has a dynamic signature|Deprecated option was used|^\[WARN\]"
     r"|File mapped weights|EPContext encryption|LIBNATIVE|not assigned to the preferred"
     r"|NPU accelerator could not|Failed to load plugin|Could not load shared library|XDG_RUNTIME_DIR"
     r"|absl::InitializeLog|not a conformant Vulkan|Model wasn't fully converted|Failed Pass \w+ on"
@@ -24,9 +24,9 @@ _NOISE = re.compile(
 )
 _TELLING = re.compile(
     r"(?i)error|fail|support|warning|assert|reason|invalid|cannot|must|expected|terminate|what\(\)"
-    r"|didn't find|was not true| != |\[[WE]:|(?-i:^[A-Z][A-Z0-9_]+: )"
+    r"|didn't find|was not true| != |\[[WE]:|(?-i:^(?:CUSTOM \w+|[A-Z][A-Z0-9_]+): )"
 )
-_PLACE = r"(?<![\w\\/'\"])(?:[A-Za-z]:)?[\w.+\\/-]*\.(?:cc|cpp|hpp|h|c|py|inc)\b(?::\d+)*"
+_PLACE = r"(?<![\w.+\\/'\"-])(?:[A-Za-z]:)?[\w.+\\/-]*\.(?:cc|cpp|hpp|h|c|py|inc)\b(?::\d+)*"
 _CLUTTER = [
     re.compile(pattern)
     for pattern in (

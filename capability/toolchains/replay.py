@@ -23,7 +23,7 @@ from capability.toolchains.runner import Answer
 class Case:
     probe: Probe
     answer: Answer
-    judgement: Judgement
+    judgement: Judgement = field(repr=False)
 
     @property
     def kind(self) -> Kind | None:
@@ -38,7 +38,7 @@ class Known:
     reason: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Replay:
     target: Target
     known: Mapping[str, Known]

@@ -17,6 +17,10 @@ RELEASES = {"22.0.0": "20.08"}
 
 
 def start(device: str) -> str:
+    # Debian only recommends the back end, and without it every model would seem to be refused.
+    runtime = pyarmnn.IRuntime(pyarmnn.CreationOptions())
+    if "CpuRef" not in str(runtime.GetDeviceSpec()):
+        raise RuntimeError("no CpuRef back end; on Debian 12: sudo apt install libarmnn-cpuref-backend22")
     return f"Arm NN {RELEASES.get(pyarmnn.__version__, pyarmnn.__version__)}"
 
 

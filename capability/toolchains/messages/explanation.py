@@ -203,10 +203,10 @@ def _with_model(sighting: Sighting, targets: Sequence[Target], graph: Graph, rep
 
 def _findings(sighting: Sighting, target: Target, graph: Graph, report: Report) -> list[Finding]:
     findings = [f for f in report.findings if f.target in (target.id, None) and f.severity != "info"]
-    if sighting.message.vague:
-        return [finding for finding in findings if finding.target and not finding.at_risk]
     op, _ = _operator(sighting, target)
     suspects = _named_nodes(sighting, graph) or _nodes_of(op, target, graph)
+    if sighting.message.vague or not (suspects or op or sighting.rule):
+        return [finding for finding in findings if finding.target and not finding.at_risk]
     places = {(node.subgraph, node.index) for node in suspects}
     on_suspects = [f for f in findings if any((node.subgraph, node.index) in places for node in f.nodes)]
     if on_suspects:
@@ -218,6 +218,9 @@ def _findings(sighting: Sighting, target: Target, graph: Graph, report: Report) 
 def _named_nodes(sighting: Sighting, graph: Graph) -> list[Node]:
     """Toolchains name a node by its own name or its output's, and TFLite's by its place in the main graph."""
     names, indices = set(sighting.names), set(sighting.indices)
+    # The QNN provider numbers the nodes that it takes.
+    present = {node.name for node in graph.nodes} | {value.name for value in graph.producers}
+    names |= {re.sub(r"(?<=.)_\d+$", "", name) for name in names - present}
     return [
         node
         for node in graph.nodes

@@ -76,14 +76,19 @@ def recognise(log: str) -> list[Sighting]:
             if not any(taken[match.start() : match.end()]):
                 taken[match.start() : match.end()] = b"\1" * len(match[0])
                 found += [(match.start(), sighting) for sighting in _sightings(message, match)]
-    merged: dict[tuple[str, str], Sighting] = {}
-    for _, new in sorted(found, key=lambda pair: pair[0]):
+    alike: dict[tuple[str, str], list[Sighting]] = {}
+    for _, sighting in sorted(found, key=lambda pair: pair[0]):
         # A reason often ends with the tensor's name in brackets.
-        key = (new.says, re.sub(r" \(.*", "", new.detail))
-        old = merged.setdefault(key, replace(new, names=(), indices=()))
-        names, indices = dict.fromkeys(old.names + new.names), dict.fromkeys(old.indices + new.indices)
-        merged[key] = replace(old, names=tuple(names), indices=tuple(indices))
-    return [each for each in merged.values() if not each.message.vague] or list(merged.values())
+        alike.setdefault((sighting.says, sighting.detail.partition(" (")[0]), []).append(sighting)
+    merged = [
+        replace(
+            group[0],
+            names=tuple(dict.fromkeys(name for each in group for name in each.names)),
+            indices=tuple(dict.fromkeys(index for each in group for index in each.indices)),
+        )
+        for group in alike.values()
+    ]
+    return [each for each in merged if not each.message.vague] or merged
 
 
 def candidates(message: Message, log: str, known: list[str]) -> list[str]:

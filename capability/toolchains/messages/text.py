@@ -14,6 +14,7 @@ UNRECOGNISED = (
     "`opcheck check MODEL -t TARGET` may still find the cause."
 )
 MOST_NODES = 8
+MOST_TARGETS = 3
 MOST_DIAGNOSES = 20
 LONGEST_QUOTE = 200
 
@@ -40,22 +41,23 @@ def render_explanation(explanation: Explanation) -> str:
 def _diagnosis_lines(diagnosis: Diagnosis) -> Iterator[str]:
     quote = diagnosis.quote
     first, *rest = diagnosis.targets
-    nodes = ", ".join(diagnosis.nodes[:MOST_NODES])
-    if len(diagnosis.nodes) > MOST_NODES:
-        nodes += f" and {len(diagnosis.nodes) - MOST_NODES} more"
     advice = () if diagnosis.findings else diagnosis.advice
     if not advice and not diagnosis.findings and diagnosis.rule:
         advice = (f"see `opcheck explain {diagnosis.rule}`",)
     rows = [
         ("log", quote if len(quote) <= LONGEST_QUOTE else f"{quote[:LONGEST_QUOTE]}..."),
-        ("target", f"{first} (or {', '.join(rest)})" if rest else first),
+        ("target", f"{first} (or {_some(rest, MOST_TARGETS)})" if rest else first),
         ("cause", diagnosis.cause),
-        ("nodes", nodes),
+        ("nodes", _some(diagnosis.nodes, MOST_NODES)),
         *(("note", note) for note in diagnosis.notes),
         *(("or" if position else "fix", text) for position, text in enumerate(advice)),
         ("confirm", f"on the board: {command_line(diagnosis.confirm)}" if diagnosis.confirm else ""),
     ]
     return (f"{label:<9}{printable(text)}" for label, text in rows if text)
+
+
+def _some(names: Sequence[str], most: int) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _finding_blocks(report: Report | None, findings: Sequence[Finding]) -> list[str]:

@@ -27,7 +27,7 @@ def probe_inputs(probe: Probe, graph: Graph) -> dict[str, NDArray[Any]]:
 
 
 def _values(value: Value, rng: np.random.Generator) -> NDArray[Any]:
-    dtype = np.dtype(value.dtype)
+    dtype: np.dtype[Any] = np.dtype(value.dtype)
     shape = [
         dim if isinstance(dim, int) else dim.default or (DYNAMIC_SIZE if axis else 1)
         for axis, dim in enumerate(value.shape or ())

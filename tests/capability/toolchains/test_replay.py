@@ -32,7 +32,8 @@ def test_every_probe_has_a_current_answer(result):
 
 
 def test_the_target_agrees_with_its_toolchain_but_for_the_known_cases(result):
-    assert not result.surprises, "\n".join(listing.list_disagreements(result.surprises))
+    surprises = "\n".join(listing.list_disagreements(result.surprises))
+    assert not surprises, surprises
 
 
 def test_the_known_cases_are_few_and_still_hold(result):

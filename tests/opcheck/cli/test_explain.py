@@ -84,6 +84,14 @@ def test_what_would_stop_the_toolchain_next_is_listed_too(explain, tmp_path):
     assert "Sin" in text.partition("Not in the log")[2]
 
 
+def test_a_node_that_the_toolchain_numbered_is_found(explain, tmp_path):
+    model = write_onnx(tmp_path / "m.onnx", "g (double[2] x) => (double[2] y) { [wave] y = Sin(x) }")
+    log = (
+        "QNN.backendValidateOpConfig() failed for node `wave_2` of type `ElementWiseSin` with error code 3110"
+    )
+    assert "nodes Sin wave warning[" in explain(model, log=log)[1]
+
+
 def test_without_a_model_the_target_files_advice_is_given(explain):
     _, text = explain(log='unsupported layer type "FakeQuantize"')
     assert "fix use the model from before quantization" in text
