@@ -97,9 +97,9 @@ def _text_format(head: bytes) -> Format | None:
     text = head.decode("utf-16" if head[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
     if text.lstrip().startswith("<"):
         return "openvino" if re.search(r"<net\b", text) else None
-    if re.search(r"^[ \t]*node[ \t]*:?\s*\{", text, re.MULTILINE):
+    if re.search(r"(^|\r)[ \t]*node[ \t]*:?\s*\{", text, re.MULTILINE):
         return "tensorflow"
-    return "caffe" if re.search(r"^[ \t]*layers?[ \t]*:?\s*\{", text, re.MULTILINE) else None
+    return "caffe" if re.search(r"(^|\r)[ \t]*layers?[ \t]*:?\s*\{", text, re.MULTILINE) else None
 
 
 def _protobuf_format(source: Source) -> Format | None:

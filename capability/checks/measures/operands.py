@@ -130,3 +130,13 @@ def weights_constant_or_dequantized(node: Node, view: View) -> bool:
         return all(view.is_constant(part) for part in parts if part)
 
     return all(fixed(value) for value in node.inputs[1:] if value)
+
+
+@predicate("zero-point-input-is-zero", "with a zero point that is not 0", rule="unsupported-quantization")
+def zero_point_input_is_zero(node: Node, view: View) -> bool | None:
+    """Of QuantizeLinear or DequantizeLinear. Unlike a `value` test, it gives one finding for all values."""
+    given = node.input(2)
+    if given is None:
+        return True
+    parts = list(given.constant.chunks()) if given.constant else []
+    return not any(part.any() for part in parts) if parts else None

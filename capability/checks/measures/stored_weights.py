@@ -67,3 +67,8 @@ def dynamic_dimensions_named(node: Node, view: View) -> bool:
 def constants_fit_fp16(node: Node, view: View) -> bool:
     """For a target on which fp16 is a choice."""
     return node not in overflowing(view)
+
+
+@measure("opset", "of opset {}", rule="unsupported-opset")
+def opset(node: Node, view: View) -> int | None:
+    return view.graph.opsets.get("")
