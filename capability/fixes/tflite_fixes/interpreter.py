@@ -1,7 +1,6 @@
 """Run a model with LiteRT's own CPU kernels. This is a program, because a bad model can abort the process.
 
-    python interpreter.py MODEL FOLDER
-
+Each line of its input is `[MODEL, FOLDER]` in JSON, and is answered with `{"error": ...}`, empty on success.
 FOLDER holds `request.json` and `inputs.npz`, and receives `results.npz`. Arrays are named `SUBGRAPH_TENSOR`
 by index. The request lists each subgraph to call, its inputs, and the tensors whose values and
 whose shapes are wanted.
@@ -18,7 +17,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
-def main(model: str, folder: Path) -> None:
+def run(model: str, folder: Path) -> None:
     calls = json.loads((folder / "request.json").read_text(encoding="utf-8"))
     interpreter = Interpreter(
         model,
@@ -51,8 +50,16 @@ def main(model: str, folder: Path) -> None:
     np.savez(folder / "results.npz", **results)
 
 
+def serve() -> None:
+    for line in sys.stdin:
+        model, folder = json.loads(line)
+        try:
+            run(model, Path(folder))
+            problem = ""
+        except (RuntimeError, ValueError) as error:
+            problem = " ".join(str(error).split()) or type(error).__name__
+        print("\n" + json.dumps({"error": problem}), flush=True)
+
+
 if __name__ == "__main__":
-    try:
-        main(sys.argv[1], Path(sys.argv[2]))
-    except (RuntimeError, ValueError) as error:
-        sys.exit(" ".join(str(error).split()))
+    serve()

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import atexit
 import json
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,7 +66,7 @@ def execute(
             f"{owner}_{tensor}": inputs[name] for (owner, tensor), name in feeds.items()
         }
         np.savez(folder / "inputs.npz", **arrays)
-        _call([sys.executable, "-P", str(Path(__file__).with_name("interpreter.py")), str(path), scratch])
+        _WORKER.call(path, folder)
         values, shapes = {}, {}
         with np.load(folder / "results.npz") as results:
             for key, array in results.items():
@@ -75,12 +78,62 @@ def execute(
     return Results(values, shapes)
 
 
-def _call(command: list[str]) -> None:
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_SECONDS, check=False)
-    except subprocess.TimeoutExpired as error:
-        raise Refusal(f"LiteRT gave no result in {TIMEOUT_SECONDS} s") from error
-    if done.returncode == 1 and (lines := done.stderr.decode(errors="replace").strip().splitlines()):
-        raise Refusal(f"LiteRT cannot run it: {lines[-1].rstrip('.')}")
-    if done.returncode:
-        raise Refusal(f"LiteRT crashed on it, with status {done.returncode}")
+class _Worker:
+    """Starting LiteRT takes longer than most runs, so one process serves until a model kills it."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        atexit.register(self._stop)
+
+    def call(self, model: Path, folder: Path) -> None:
+        with self._lock:
+            if self._process is None or self._process.poll() is not None:
+                self._stop()
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", str(Path(__file__).with_name("interpreter.py"))],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                )
+            timer = threading.Timer(TIMEOUT_SECONDS, self._process.kill)
+            timer.start()
+            try:
+                reply = _exchange(self._process, [str(model.absolute()), str(folder)])
+            except BaseException:
+                # After an interrupt, its answer would be taken for that of the next request.
+                self._stop()
+                raise
+            finally:
+                timed_out = timer.finished.is_set()
+                timer.cancel()
+            if reply is None:
+                self._stop()
+                raise Refusal(
+                    f"LiteRT gave no result in {TIMEOUT_SECONDS} s" if timed_out else "LiteRT crashed on it"
+                )
+            if reply:
+                raise Refusal(f"LiteRT cannot run it: {reply.rstrip('.')}")
+
+    def _stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.kill()
+            with suppress(OSError):
+                process.communicate()
+
+
+def _exchange(process: subprocess.Popen[bytes], request: list[str]) -> str | None:
+    """The error, which is empty if there was none; None if the process died."""
+    assert process.stdin and process.stdout
+    with suppress(OSError):
+        process.stdin.write(json.dumps(request).encode() + b"\n")
+        process.stdin.flush()
+        # Native code may print too.
+        for line in process.stdout:
+            if line.startswith(b'{"error"'):
+                return str(json.loads(line)["error"])
+    return None
+
+
+_WORKER = _Worker()

@@ -5,7 +5,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 from capability.fixes.interface import Refusal
-from capability.fixes.tflite_fixes import backend, file
+from capability.fixes.tflite_fixes import backend, file, runtime
 from tests.support.tflite_rewrites import apply, grouped, ops, read, rewritten, transposed
 
 
@@ -87,3 +87,15 @@ def test_a_model_that_litert_cannot_run_is_a_refusal_with_its_reason(tmp_path):
         backend.run(path, m.sample_inputs())
     assert apply("split-activation", path, tmp_path / "out")
     assert ops(read(tmp_path / "out")) == ["TRANSPOSE_CONV", "RELU", "Mystery"]
+
+
+def test_a_run_that_is_cut_short_is_a_refusal_and_the_next_one_works(tmp_path, monkeypatch):
+    m, path = transposed(), tmp_path / "model"
+    path.write_bytes(m.to_bytes())
+    with monkeypatch.context() as patch:
+        patch.setattr(runtime, "_WORKER", runtime._Worker())
+        patch.setattr(runtime, "TIMEOUT_SECONDS", 0)
+        with pytest.raises(Refusal, match=r"LiteRT (gave no result|crashed)"):
+            backend.run(path, m.sample_inputs())
+        patch.setattr(runtime, "TIMEOUT_SECONDS", 600)
+        assert [array.shape for array in backend.run(path, m.sample_inputs()).values()] == [(1, 8, 8, 4)]
