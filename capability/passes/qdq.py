@@ -12,6 +12,10 @@ from capability.passes.rewiring import is_output, only_consumer, producer, rewri
 from capability.passes.view import View
 
 _QUANTIZE, _DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
+#: Their constants may stay floats, because they are settings or because the runtime quantizes them itself.
+_WITH_FLOAT_PARAMETERS = frozenset(
+    {"BatchNormalization", "Clip", "Conv", "ConvTranspose", "Gemm", "Pad", "Resize"}
+)
 
 
 @graph_pass("fuse-qdq")
@@ -50,12 +54,11 @@ def fuse_qdq(view: View) -> View:
 def _reads_codes(node: Node, sources: list[Node | None], view: View) -> bool:
     if node.op in (_QUANTIZE, _DEQUANTIZE) or node.bodies or not any(sources):
         return False
-    activations = [
-        source
+    return all(
+        source or (node.op in _WITH_FLOAT_PARAMETERS and view.is_constant(value))
         for value, source in zip(node.inputs, sources, strict=True)
-        if value and value.dtype in dtypes.FLOATS and not view.is_constant(value)
-    ]
-    return all(activations)
+        if value and value.dtype in dtypes.FLOATS
+    )
 
 
 def _sinks(node: Node, view: View) -> list[list[Node]] | None:

@@ -16,7 +16,12 @@ _SPACE_TO_DEPTH = ((0, 1, 3, 5, 2, 4), (0, 3, 5, 1, 2, 4))
 @graph_pass("qnn-fuse")
 def fuse(view: View) -> View:
     """Fuses GELU, rank-6 shuffles that fit in five dimensions, and dynamically quantized products."""
-    fusions = {"Erf": _gelu, "Transpose": _shuffle, "DynamicQuantizeLinear": _dynamic_quantization}
+    fusions = {
+        "Erf": _gelu,
+        "Transpose": _shuffle,
+        "Einsum": _unpatchify,
+        "DynamicQuantizeLinear": _dynamic_quantization,
+    }
     replaced: Fusion = {}
     for node in view.nodes:
         if node.op in fusions and replaced.keys().isdisjoint(fusion := fusions[node.op](node, view)):
@@ -60,15 +65,28 @@ def _shuffle(transpose: Node, view: View) -> Fusion:
         # The provider drops the first axis that has size 1 on both sides, if it stays in place.
         unit = next((axis for axis in range(6) if shape[axis] == 1 == shape[perm[axis]]), None)
         fits = unit is not None and perm[unit] == unit
-    if not fits:
+    return _as_reshape(transpose, split, merge) if fits else {}
+
+
+def _unpatchify(einsum: Node, view: View) -> Fusion:
+    """Reshape, Einsum and Reshape that amount to DepthToSpace, as diffusion transformers end."""
+    split = producer(view, einsum.input(0), "Reshape")
+    merge = only_consumer(view, einsum.output(), "Reshape")
+    if not split or not merge or not (middle := split.output()) or not (result := merge.output()):
         return {}
-    return {
-        split: None,
-        transpose: None,
-        merge: stand_in(
-            [transpose, split, merge], op="Reshape", inputs=(source,), outputs=merge.outputs, attrs={}
-        ),
-    }
+    given, _, wanted = str(einsum.attrs.get("equation", "")).replace(" ", "").partition("->")
+    if tuple(map(given.find, wanted)) != (0, 5, 1, 3, 2, 4) or len(middle.static_shape or ()) != 6:
+        return {}
+    batch, height, width, block, other, channels = middle.static_shape or ()
+    if block != other or result.static_shape != (batch, channels, height * block, width * block):
+        return {}
+    return _as_reshape(einsum, split, merge)
+
+
+def _as_reshape(middle: Node, split: Node, merge: Node) -> Fusion:
+    group = [middle, split, merge]
+    fused = stand_in(group, op="Reshape", inputs=split.inputs[:1], outputs=merge.outputs, attrs={})
+    return {**dict.fromkeys(group), merge: fused}
 
 
 def _is_space_to_depth(split: Node, merge: Node, shape: tuple[int, ...], view: View) -> bool:

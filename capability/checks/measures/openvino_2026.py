@@ -1,9 +1,12 @@
-"""Limits of today's OpenVINO and its NPU compiler that relate several operands."""
+"""Limits of today's OpenVINO and its NPU compiler that relate several operands or nodes."""
 
 from __future__ import annotations
 
+import math
+
 from capability.checks.measures import predicate
-from capability.graph.model import Node
+from capability.graph.model import Dim, Node
+from capability.passes.rewiring import only_consumer, producer
 from capability.passes.view import View
 
 
@@ -44,3 +47,69 @@ def indices_span_other_axes(node: Node, view: View) -> bool:
         position == axis or not isinstance(size, int) or not isinstance(other, int) or size == other
         for position, (size, other) in enumerate(zip(data.shape, indices.shape, strict=False))
     )
+
+
+@predicate("not-scaled-next", "followed by a multiplication by a number", rule="unsupported-structure")
+def not_scaled_next(node: Node, view: View) -> bool:
+    """Looks through reshapes, as the compiler does before it folds such a factor into a pooling."""
+    result = node.output()
+    while reshape := only_consumer(view, result, "Identity", "Reshape", "Squeeze", "Unsqueeze"):
+        result = reshape.output()
+    scale = only_consumer(view, result, "Mul")
+    factors = [value for value in scale.inputs if value and view.is_constant(value)] if scale else []
+    return not any(factor.constant and factor.constant.size == 1 for factor in factors)
+
+
+@predicate("not-quantized-next", "straight into QuantizeLinear", rule="unsupported-structure")
+def not_quantized_next(node: Node, view: View) -> bool:
+    """For a Cast. Two in a row become one, so the first one's input is what counts."""
+    first, result = producer(view, node.input(0), "Cast") or node, node.output()
+    source = first.input(0)
+    if not source or not result or source.dtype not in ("int32", "int64"):
+        return True
+    return all(reader.op != "QuantizeLinear" for reader in view.consumers.get(result, []))
+
+
+@predicate("not-two-quantized-heads-of-8", "of two quantized heads of width 8", rule="unsupported-shape")
+def not_two_quantized_heads_of_8(node: Node, view: View) -> bool:
+    """The compiler packs the two into one tile of 16, and mishandles the padding of the summed axis."""
+    right = node.input(1)
+    shape = right.static_shape if right and not view.is_constant(right) else None
+    if (
+        not shape
+        or len(shape) < 3
+        or not all(producer(view, value, "DequantizeLinear") for value in node.inputs)
+    ):
+        return True
+    return math.prod(shape[:-2]) != 2 or shape[-1] != 8 or shape[-2] % 16 == 0
+
+
+@predicate(
+    "second-input-from-shapes", "with a shape computed from data", rule="non-constant-input", local=True
+)
+def second_input_from_shapes(node: Node, view: View) -> bool:
+    sizes = node.input(1)
+    return sizes is None or sizes.binding != "runtime"
+
+
+@predicate(
+    "joins-fixed-sizes", "along an axis whose size depends on the data", rule="dynamic-shape", local=True
+)
+def joins_fixed_sizes(node: Node, view: View) -> bool:
+    sizes = (
+        value.shape[node.attrs.get("axis", 0) % len(value.shape)]
+        for value in node.inputs
+        if value and value.shape
+    )
+    return not any(isinstance(size, Dim) and size.kind == "data" for size in sizes)
+
+
+@predicate("model-inputs-static", "in a model with dynamic inputs", rule="dynamic-shape")
+def model_inputs_static(node: Node, view: View) -> bool:
+    """Keeps a limit on data-dependent shapes from repeating what a dynamic input has already said."""
+    return all(value.static_shape is not None for value in view.graph.inputs)
+
+
+@predicate("branches-constant", "with a condition computed at run time", rule="unsupported-structure")
+def branches_constant(node: Node, view: View) -> bool:
+    return all(view.is_constant(value) for body in node.bodies for value in body.outputs)

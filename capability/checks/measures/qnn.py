@@ -1,6 +1,8 @@
-"""Limits of ONNX Runtime's QNN provider that depend on a pattern."""
+"""Limits of ONNX Runtime's QNN provider that relate several operands or nodes."""
 
 from __future__ import annotations
+
+import math
 
 from capability.checks.measures import measure, predicate
 from capability.graph.model import Node
@@ -79,3 +81,31 @@ def bounds_in_order(node: Node, view: View) -> bool:
 @predicate("branches-same-shape", "with branches of different shapes", rule="unsupported-shape")
 def branches_same_shape(node: Node, view: View) -> bool:
     return len({tuple(value.shape for value in body.outputs) for body in node.bodies}) <= 1
+
+
+@predicate(
+    "scales-finite", "with an infinite quantization scale", rule="unsupported-quantization", local=True
+)
+def scales_finite(node: Node, view: View) -> bool:
+    tensors = [value for value in node.inputs + node.outputs if value]
+    scales = [scale for value in tensors if value.quantization for scale in value.quantization.scales]
+    stated = node.input(1) if node.op in ("QuantizeLinear", "DequantizeLinear") else None
+    if stated and stated.array is not None and stated.array.size == 1:
+        scales.append(stated.array.item())
+    return all(map(math.isfinite, scales))
+
+
+@predicate("windows-start-inside", "with a last window that starts in the padding", local=True)
+def windows_start_inside(node: Node, view: View) -> bool:
+    """Rounding the output size up can add a window that sees none of the input. Opset 22 drops it."""
+    data, kernel = node.input(0), node.attrs.get("kernel_shape", ())
+    if not node.attrs.get("ceil_mode") or not data or not data.static_shape:
+        return True
+    strides = node.attrs.get("strides") or (1,) * len(kernel)
+    pads = node.attrs.get("pads") or (0,) * 2 * len(kernel)
+    axes = zip(data.static_shape[2:], kernel, strides, pads, pads[len(kernel) :], strict=False)
+    return all(
+        math.ceil((size + before + after - width) / stride) * stride < size + before
+        for size, width, stride, before, after in axes
+        if stride > 0
+    )

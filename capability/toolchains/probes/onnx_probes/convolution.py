@@ -48,6 +48,7 @@ def _convolutions() -> Iterator[Case]:
             yield from line.each(strides=[[2] * axes], dilations=[[1] * (axes - 1) + [2]])
             yield line.but("depthwise", line.operands[0], w(4, 1, *[3] * axes), group=4)
         yield base.but("1d,kernel=128", x(1, 4, 256), w(4, 4, 128), strides=[32])
+        yield base.but("3d,group=2", VOLUME, w(4, 2, 2, 2, 2), group=2)
         yield base.but("4d", x(1, 4, 3, 3, 3, 3), w(4, 4, 2, 2, 2, 2))
     yield case("Conv", IMAGE, w(8, 1, 3, 3), group=4).but("depth-multiplier=2")
     yield case("Conv", IMAGE, w(4, 4, 3, 3)).but(dilations=[12, 12], pads=[12] * 4)
@@ -76,6 +77,11 @@ def _pools() -> Iterator[Case]:
         yield base.but(ceil_mode=1, strides=[2, 2])
         yield base.but(ceil_mode=1, strides=[2, 2], pads=[1, 1, 1, 1])
         yield base.but("dilations=2x2", dilations=[2, 2], opset=13 if op == "MaxPool" else 19)
+        overhang = base.but(
+            "last-window-in-padding", kernel_shape=[3, 3], strides=[3, 3], pads=[1] * 4, ceil_mode=1
+        )
+        yield from (overhang, overhang.but(opset=22))
+        yield base.but("dilations=2x2,auto_pad=SAME_LOWER", dilations=[2, 2], auto_pad="SAME_LOWER", opset=19)
         yield base.but("dilations=1x1", dilations=[1, 1], opset=19)
         yield base.but("batch=2", x(2, 4, 8, 8))
         yield base.but("kernel=13", x(1, 4, 16, 16), kernel_shape=[13, 13], pads=[6] * 4)
@@ -127,6 +133,9 @@ def _resizes() -> Iterator[Case]:
         if mode != "nearest":
             yield resize.but("antialias", opset=18, antialias=1, scales=scales(1, 1, 0.5, 0.5))
             yield resize
+    for transform in ("align_corners", "pytorch_half_pixel"):
+        line = base.but("1d", SIGNAL, scales=scales(1, 1, 2))
+        yield line.but(nearest_mode="floor", coordinate_transformation_mode=transform)
     for rounding in ("floor", "ceil", "round_prefer_ceil"):
         rounded = base.but(nearest_mode=rounding)
         yield rounded

@@ -52,6 +52,7 @@ def _unary() -> Iterator[Case]:
         yield from brief(case(op, ANY))
     for op in ("Atan", "Ceil", "Tan", "Round", "IsNaN", "Selu", "ThresholdedRelu", "Swish"):
         yield from ranks(case(op, ANY), 5)
+    yield from ranks(case("Tan", ANY), 3)
     for op in ("Sqrt", "Log", "Reciprocal"):
         yield from ranks(case(op, POSITIVE), 6)
     yield from brief(case("Acosh", x(*SHAPE, span=(1.1, 3))))
@@ -78,6 +79,7 @@ def _activations() -> Iterator[Case]:
     yield case("HardSigmoid", ANY).but("torch", alpha=1 / 6)
     yield case("Shrink", ANY).but(bias=0.2, lambd=0.3)
     yield case("Gelu", ANY).but(approximate="tanh")
+    yield from with_dtypes(case("Celu", ANY), ["bfloat16", "float64"])
     yield from (case("SwiGLU", ANY, ANY), case("GeGLU", ANY, ANY))
 
     clip = case("Clip", ANY, min=const(0.0), max=const(1.0))
@@ -111,6 +113,7 @@ def _binary() -> Iterator[Case]:
         yield base.but("broadcast=both", x(2, 1, 6, 1), x(4, 1, 8, span=(0.5, 2)))
     add = case("Add", ANY, ANY)
     yield from ranks(add, 7)
+    yield case("Neg", ANY).but(opset=6)
     yield add.but("broadcast=rank5", x(2, 1, 3, 1, 4), x(1, 3, 1, 2, 4))
     yield add.but("empty", x(0, 4), x(0, 4))
     yield add.but("wide", x(1, 70000), x(1, 70000))
@@ -133,7 +136,7 @@ def _binary() -> Iterator[Case]:
     yield power.but("base=int64,exponent=float32", fed([1, 2, 3]), fed([2.0]))
 
     mod = case("Mod", ANY, POSITIVE, dtype="int32")
-    yield from brief(mod, ("int64", "uint8", "int8", "int16", "uint32"))
+    yield from brief(mod, ("int64", "uint8", "int8", "int16", "uint16", "uint32", "uint64"))
     yield mod.but("constant=scalar", ANY, const(2, "int32"))
     yield mod.but(fmod=1)
     yield from with_dtypes(mod.but(fmod=1), ("float32", "float16", "float64", "int64"))
@@ -155,7 +158,7 @@ def _logic() -> Iterator[Case]:
         yield from brief(case(op, ANY, ANY, dtype="int32"), ("uint8", "int16", "int64", "uint64"))
     yield from brief(case("BitwiseNot", ANY, dtype="int32"), ("uint8", "uint16", "int64"))
     shift = case("BitShift", ANY, ANY, dtype="uint8", direction="LEFT")
-    yield from brief(shift, ("uint16", "uint32", "uint64", "int32"))
+    yield from brief(shift, ("uint16", "uint32", "uint64", "int32", "int8", "int16"))
     yield shift.but(direction="RIGHT")
 
     where = case("Where", MASK, ANY, ANY)
@@ -188,4 +191,10 @@ def _casts() -> Iterator[Case]:
         cast("float32", to).but("inside", inside=True) for to in ("float64", "int8", "int16", "bfloat16")
     )
     yield from brief(case("CastLike", POSITIVE, const(1, "int32")))
+    for dtype, opset in (("int4", 21), ("uint4", 21), ("float4e2m1", 23)):
+        yield case("CastLike", POSITIVE, fed(1, dtype)).but(f"float32-to-{dtype}", opset=opset)
+        yield case("CastLike", POSITIVE, fed(1, "float32")).but(
+            f"{dtype}-to-float32", dtype=dtype, opset=opset
+        )
+    yield cast("uint4", "float16", 21)
     yield case("BitCast", ANY, to=element_type("int32"))

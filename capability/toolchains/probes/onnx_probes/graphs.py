@@ -65,6 +65,8 @@ def probes() -> Iterator[Probe]:
         yield _probe(name, graph, int(opset))
     for op, (result, body) in _AFTER_SELECTION.items():
         yield _probe(f"{op}/selected-rows", _SELECTED_ROWS.format(result=result, body=body), 13)
+    stacked = _SELECTED_ROWS.format(result="float[?,4]", body="y = Concat <axis = 0> (g, g)")
+    yield _probe("Concat/selected-rows,axis=0", stacked, 13)
 
 
 def _probe(name: str, graph: str, opset: int) -> Probe:

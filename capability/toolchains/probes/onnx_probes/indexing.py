@@ -27,6 +27,8 @@ def _slices() -> Iterator[Case]:
     yield from base.each(steps=[None, [2]], ends=[[END], [-1], [1]])
     yield from (base.but(axes=None, steps=None), base.but(opset=9, steps=None, axes=[3]), dynamic(base, 3))
     yield base.but("reversed", starts=[-1], ends=[-END], steps=[-1])
+    backwards = base.but("batch=1,reversed", x(1, 4, 6, 8), starts=[-1], ends=[-END], steps=[-1])
+    yield from (backwards, backwards.but(steps=[-2]))
     yield base.but("two-axes", starts=[0, 1], ends=[END, END], axes=[2, 3], steps=[2, 2])
     narrow = {name: const([value], "int32") for name, value in {"starts": 1, "ends": 3, "axes": 1}.items()}
     yield base.but("indices=int32", steps=None, **narrow)
@@ -85,5 +87,6 @@ def _scatters() -> Iterator[Case]:
     yield elements.but("indices=negative", indices=[[-1, 0, -2, 1]])
     for base in (nd, elements):
         yield from (base.but(f"reduction={name}", reduction=name, opset=v) for name, v in REDUCTIONS.items())
+        yield base.but(reduction="mean", opset=29)
         yield base.but(reduction="add", opset=16, dtype="float16")
     yield case("Scatter", x(3, 4), const([[1, 0, 2, 1]]), x(1, 4), opset=10)

@@ -28,6 +28,9 @@ EQUATIONS = {
     "ii->i": [(4, 4)],
     "ij,jk": [(4, 6), (6, 8)],
     "...ij,...jk->...ik": [(2, 4, 6), (2, 6, 8)],
+    "bkhq,bchk->bchq": [(2, 3, 4, 5), (2, 6, 4, 3)],
+    "bchq,bkhc->bkhq": [(2, 3, 4, 5), (2, 6, 4, 3)],
+    "bji,bjk->bik": [(2, 6, 4), (2, 6, 8)],
     "ij,jk,kl->il": [(4, 6), (6, 8), (8, 2)],
 }
 
@@ -124,7 +127,7 @@ def _normalizations() -> Iterator[Case]:
 def _attention() -> Iterator[Case]:
     heads = x(1, 4, 6, 8)
     attention = case("Attention", heads, heads, heads)
-    yield from thorough(attention, ("float16",), qdq=False)
+    yield from thorough(attention, ("float16", "bfloat16"), qdq=False)
     yield from attention.each(is_causal=[1], scale=[0.5], softcap=[2.0])
     yield attention.but("mask=float", attn_mask=x(6, 6))
     yield attention.but("mask=bool", attn_mask=fed([[True] * 6] * 6))
@@ -138,6 +141,7 @@ def _attention() -> Iterator[Case]:
     rotary = case("RotaryEmbedding", heads, w(10, 4), w(10, 4), fed([[0, 1, 2, 3, 4, 5]]))
     yield from brief(rotary)
     yield rotary.but(interleaved=1)
+    yield rotary.but("constant=position_ids", position_ids=[[0, 1, 2, 3, 4, 5]])
     yield rotary.but("no-positions", heads, x(1, 6, 4), x(1, 6, 4), None)
     yield rotary.but("rank=3", x(1, 6, 32), num_heads=4)
     yield rotary.but("partial", heads, w(10, 2), w(10, 2), rotary_embedding_dim=4)

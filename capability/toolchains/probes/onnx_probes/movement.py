@@ -112,12 +112,14 @@ def _padding() -> Iterator[Case]:
         yield moded.but("rank=3", x(1, 4, 8), pads=[0, 0, 2, 0, 0, 2])
         yield moded.but("rank=5", x(1, 2, 3, 4, 4), pads=[0, 0, 1, 1, 1] * 2)
     yield pad.but(mode="reflect", dtype="int32")
+    yield pad.but(mode="reflect", pads=[0, 0, -1, 1, 0, 0, -1, 1])
     yield from brief(case("CenterCropPad", x(6, 8, 3), shape=[4, 10, 3]))
 
     trilu = case("Trilu", x(2, 6, 6))
     yield from thorough(trilu, qdq=False)
     yield from (trilu.but(upper=0), trilu.but(k=1), trilu.but("run-time=k", k=fed(1)))
     yield from ranks(trilu, 2, 4)
+    yield trilu.but("empty", x(2, 0, 6))
     yield from brief(case("ReverseSequence", x(4, 2, 3), const([4, 2])))
 
 

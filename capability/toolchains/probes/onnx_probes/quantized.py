@@ -99,6 +99,9 @@ def _qdq() -> Iterator[Case]:
         case("Gather", IMAGE, const([0, 2]), axis=1),
     )
     yield from (base.but("qdq=rescaled", qdq=Qdq(same_scale=False)) for base in moving)
+    yield scheme(instance_norm.but("rank=3", x(1, 4, 8)), "int8", "int8")
+    yield case("ReduceLogSumExp", IMAGE, axes=[1]).but("qdq=uint8", qdq=Qdq())
+    yield case("MatMul", x(1, 2, 3, 3, 4), w(4, 4)).but("rank=5,qdq=uint8", qdq=Qdq())
     computing = (
         *(case(op, IMAGE, IMAGE) for op in ("Add", "Mul")),
         *(case(op, IMAGE) for op in ("Relu", "Sigmoid", "Softmax", "GlobalAveragePool")),
@@ -129,6 +132,7 @@ def _integer_operators() -> Iterator[Case]:
                 yield base.but(f"codes={activation},weights={weight}")
     a = (SCALE, zero())
     kernel = codes(4, 4, 3, 3, dtype="int8", constant=True)
+    yield case("ConvInteger", codes(1, 4, 8, 8), kernel, zero(), zero("int8", 4)).but("per-channel")
     yield case("QLinearConv", codes(1, 4, 8, 8), *a, kernel, const([0.05] * 4), zero("int8", 4), *a).but(
         "per-channel"
     )

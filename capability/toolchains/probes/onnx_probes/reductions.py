@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from capability.toolchains.probes.onnx_probes.case import Case, Qdq, case, const, fed, x
 from capability.toolchains.probes.onnx_probes.sweeps import brief, dynamic, ranks, thorough, with_dtypes
 
@@ -29,6 +31,8 @@ def cases() -> Iterator[Case]:
         yield from brief(base, ("float16", "float64", "int32"))
         yield base.but(opset=18, keepdims=0)
         yield base.but("opset=18,run-time=axes", opset=18, axes=fed([1]))
+
+    yield case("ReduceLogSum", x(2, 0, 4), axes=[1]).but("empty")
 
     for op in ("ArgMax", "ArgMin"):
         base = case(op, DATA, axis=-1)
@@ -70,3 +74,4 @@ def cases() -> Iterator[Case]:
         yield loss
         yield from loss.each(reduction=["none"], ignore_index=[1])
         yield from with_dtypes(loss, ["float16"])
+        yield loss.but("rank=5", x(2, 4, 2, 2, 2), fed(np.zeros((2, 2, 2, 2), np.int64)), reduction="none")

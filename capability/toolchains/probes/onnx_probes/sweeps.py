@@ -48,6 +48,7 @@ def thorough(base: Case, dtypes: Iterable[str] = COMMON_DTYPES, *, qdq: bool = T
     yield dynamic(base, 0)
     if qdq:
         yield base.but("qdq=uint8", qdq=Qdq())
+        yield base.but("qdq=int8", qdq=Qdq("int8", "int8"))
 
 
 def with_dtypes(base: Case, dtypes: Iterable[str]) -> Iterator[Case]:
