@@ -18,6 +18,7 @@ class Repair:
     applied: tuple[str, ...] = ()
     skipped: tuple[str, ...] = ()
     predicted: str = ""
+    raised: bool = False
     answer: Answer | None = None
     """The toolchain's answer for the fixed model; None if nothing was written."""
 
@@ -45,13 +46,15 @@ def _repair(model: Model, session: Session, output: Path, timeout: float) -> Rep
     try:
         result = opcheck.fix(model.path, targets=[target], output=output, dims=_offered_sizes(model, target))
     except Exception as error:  # It counts as not repaired, and must not end the run.
-        return Repair(model, skipped=(f"opcheck raised {error!r}",))
+        return Repair(model, skipped=(f"opcheck raised {error!r}",), raised=True)
     applied = tuple(each.id for each in result.applied)
     skipped = tuple(f"{each.id}: {each.reason}" for each in result.skipped)
     if result.output is None:
         return Repair(model, applied, skipped)
     predicted = result.after[target] + (", at risk" if result.at_risk_after else "")
-    return Repair(model, applied, skipped, predicted, session.ask(output, timeout=timeout, compare=True))
+    return Repair(
+        model, applied, skipped, predicted, answer=session.ask(output, timeout=timeout, compare=True)
+    )
 
 
 def _offered_sizes(model: Model, target: str) -> dict[str, int]:

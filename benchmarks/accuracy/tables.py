@@ -56,10 +56,18 @@ def repair_table(by_target: Mapping[str, Sequence[Repair]], *, markdown: bool) -
             sum(repair.answer is not None for repair in repairs),
             sum(repair.accepted for repair in repairs),
             sum(repair.promised_in_vain for repair in repairs),
+            sum(repair.raised for repair in repairs),
         )
         for name, repairs in groups.items()
     ]
-    header = ("Target", "Not accepted", "Rewritten", "Accepted after the fix", "Wrongly said to run")
+    header = (
+        "Target",
+        "Not accepted",
+        "Rewritten",
+        "Accepted after the fix",
+        "Wrongly said to run",
+        "Errors",
+    )
     return table(header, rows, markdown=markdown)
 
 

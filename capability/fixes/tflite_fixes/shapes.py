@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from capability.checks.judgement import Cause, Judgement
-from capability.fixes.interface import Change, Job, Proposal
+from capability.fixes.interface import Change, Job, Proposal, Refusal
 from capability.fixes.samples import dynamic_dimensions, seeded_inputs
 from capability.fixes.tflite_fixes import runtime
 from capability.graph.model import Dim, Graph, Node, Value
@@ -99,12 +99,20 @@ def fix_dimensions(job: Job) -> Change | None:
             still_open.add(position)
 
     closed = set(runtime.entry_points(editor.model)) - still_open
-    folded = _propagate(job, editor, [node for node in job.graph.nodes if editor.place(node)[0] in closed])
+    left = [f"{name} is still dynamic" for name in open_dims if name not in sizes]
+    try:
+        folded = _propagate(
+            job, editor, [node for node in job.graph.nodes if editor.place(node)[0] in closed]
+        )
+    except Refusal as refusal:
+        # With a custom or Flex operator, sized inputs are still worth having under --unverified.
+        folded = 0
+        left.append(f"only the inputs have their sizes: {refusal}")
     editor.save(job.destination)
     summary = ", ".join(f"{name} is {size}" for name, size in sizes.items())
     if folded:
         summary += f"; {folded} {'node' if folded == 1 else 'nodes'} of shape arithmetic folded"
-    return Change(summary, tuple(f"{name} is still dynamic" for name in open_dims if name not in sizes))
+    return Change(summary, tuple(left))
 
 
 def _propagate(job: Job, editor: Editor, nodes: list[Node]) -> int:

@@ -1,6 +1,7 @@
+import opcheck
 from capability.graph.model import format_shape
 from capability.toolchains.probes.tflite_probes.builder import Model
-from tests.support.tflite_rewrites import ops, rewritten
+from tests.support.tflite_rewrites import ops, read, rewritten
 
 
 def flattening(shape):
@@ -40,3 +41,13 @@ def test_a_shape_that_depends_on_the_data_is_not_built_in(tmp_path):
         "[?, 2]",
         "[2]",
     ]
+
+
+def test_a_model_that_cannot_be_run_gets_sized_inputs_only_unverified(tmp_path):
+    m = flattening((-1, 2, 3))
+    m.custom("Mystery", m.outputs, [m.result((1,))], b"")
+    request = {"dims": {"batch": 4}, "output": tmp_path / "fixed.tflite"}
+    assert opcheck.fix(m.to_bytes(), **request).output is None
+    result = opcheck.fix(m.to_bytes(), unverified=True, **request)
+    assert "only the inputs" in result.skipped[0].reason
+    assert read(tmp_path / "fixed.tflite").inputs[0].shape == (4, 2, 3)
