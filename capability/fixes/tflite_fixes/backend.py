@@ -5,6 +5,9 @@ from __future__ import annotations
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
 
 from capability.errors import OpcheckError
 from capability.fixes.interface import Arrays, Refusal
@@ -39,7 +42,7 @@ def run(model: Path, inputs: Arrays, *, fp16: bool = False) -> Arrays:
     loaded = file.load(model).model
     names = runtime.boundary(loaded, "outputs")
     values = runtime.execute(model, loaded, inputs, list(names)).values
-    outputs = {}
+    outputs: dict[str, NDArray[Any]] = {}
     for address, name in names.items():
         # Outputs need not have names of their own, and every one must be compared.
         outputs[f"{name} ({len(outputs)})" if name in outputs else name] = values[address]

@@ -26,7 +26,7 @@ def run(model: str, folder: Path) -> None:
     )
     # The public class reaches other subgraphs only through signatures, which a model need not have.
     core: Any = interpreter._interpreter
-    results = {}
+    results: dict[str, Any] = {}
     with np.load(folder / "inputs.npz") as inputs:
         for subgraph, tensors, wanted, measured in calls:
             arrays = {tensor: inputs[f"{subgraph}_{tensor}"] for tensor in tensors}

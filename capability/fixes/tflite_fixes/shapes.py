@@ -99,20 +99,15 @@ def fix_dimensions(job: Job) -> Change | None:
             still_open.add(position)
 
     closed = set(runtime.entry_points(editor.model)) - still_open
-    left = [f"{name} is still dynamic" for name in open_dims if name not in sizes]
+    remarks = [", ".join(f"{name} is {sizes.get(name, 'still dynamic')}" for name in open_dims)]
     try:
-        folded = _propagate(
-            job, editor, [node for node in job.graph.nodes if editor.place(node)[0] in closed]
-        )
+        if folded := _propagate(job, editor, [n for n in job.graph.nodes if editor.place(n)[0] in closed]):
+            remarks.append(f"{folded} {'node' if folded == 1 else 'nodes'} of shape arithmetic folded")
     except Refusal as refusal:
         # With a custom or Flex operator, sized inputs are still worth having under --unverified.
-        folded = 0
-        left.append(f"only the inputs have their sizes: {refusal}")
+        remarks.append(f"only the inputs have their sizes, since {refusal}")
     editor.save(job.destination)
-    summary = ", ".join(f"{name} is {size}" for name, size in sizes.items())
-    if folded:
-        summary += f"; {folded} {'node' if folded == 1 else 'nodes'} of shape arithmetic folded"
-    return Change(summary, tuple(left))
+    return Change("; ".join(remarks))
 
 
 def _propagate(job: Job, editor: Editor, nodes: list[Node]) -> int:

@@ -27,7 +27,7 @@ def is_link(node: Node) -> bool:
 def chain_of(graph: Graph, node: Node) -> tuple[Node, ...]:
     """The nodes around this one that upsample an image; none if they do something else."""
     chain = [node]
-    while _is_inside(graph, value := chain[0].input(0)) and value in graph.producers:
+    while _is_inside(graph, value := chain[0].input(0)) and value and value in graph.producers:
         chain.insert(0, graph.producers[value])
     while _is_inside(graph, value := chain[-1].output()) and value is not None:
         chain.append(graph.consumers[value][0])

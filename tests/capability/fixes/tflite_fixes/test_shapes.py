@@ -49,5 +49,5 @@ def test_a_model_that_cannot_be_run_gets_sized_inputs_only_unverified(tmp_path):
     request = {"dims": {"batch": 4}, "output": tmp_path / "fixed.tflite"}
     assert opcheck.fix(m.to_bytes(), **request).output is None
     result = opcheck.fix(m.to_bytes(), unverified=True, **request)
-    assert "only the inputs" in result.skipped[0].reason
+    assert "only the inputs" in result.applied[0].detail
     assert read(tmp_path / "fixed.tflite").inputs[0].shape == (4, 2, 3)
