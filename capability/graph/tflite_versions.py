@@ -80,9 +80,7 @@ def _operand(value: Value | None) -> Operand:
         return ABSENT
     shape = [dim if isinstance(dim, int) else dim.default or 1 for dim in value.shape or ()]
     scales = value.quantization.scales if value.quantization else ()
-    sparse = (
-        value.constant is not None and value.constant.stored is None and value.dtype in ("float32", "int8")
-    )
+    sparse = value.constant is not None and value.constant.sparse
     return Operand(value.dtype or "", shape, scales, sparse)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from capability.graph.model import Node, Value
+from capability.graph.model import Dim, Node, Value
 from capability.passes import graph_pass
 from capability.passes.view import View
 
@@ -49,6 +49,10 @@ def trust_stated_reshapes(view: View) -> View:
     def without_sizes(node: Node) -> Node:
         x, sizes = node.input(0), node.input(1)
         if node.op != "RESHAPE" or not x or not x.quantization or not sizes or view.is_constant(sizes):
+            return node
+        if any(
+            isinstance(dim, Dim) for value in (x, node.output()) if value for dim in (value.shape or ())[1:]
+        ):
             return node
         return structs.replace(node, inputs=(x,), origins=node.originals)
 

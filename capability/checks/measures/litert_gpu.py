@@ -4,35 +4,58 @@ from __future__ import annotations
 
 from capability.checks.measures import predicate
 from capability.checks.measures.tflite import stated_shape, strides, window
-from capability.graph.model import Dim, Node
+from capability.graph.model import Dim, Node, Value
 from capability.passes.view import View
 
 SHAPE = "unsupported-shape"
 
 _SIZE_INPUTS = {
     **dict.fromkeys("FILL RANDOM_UNIFORM RANDOM_STANDARD_NORMAL SPLIT TRANSPOSE_CONV".split(), (0,)),
-    **dict.fromkeys("BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND SPLIT_V".split(), (1, 2)),
+    **dict.fromkeys("BATCH_TO_SPACE_ND SLICE SPACE_TO_BATCH_ND SPLIT_V".split(), (1, 2)),
     **dict.fromkeys("NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 SCATTER_ND".split(), (2,)),
     "RANGE": (0, 1, 2),
     "STRIDED_SLICE": (1, 2, 3),
 }
 """The inputs that the size of an operator's output depends on, where that is not the second."""
+_NEVER_NEGATIVE = frozenset({"LOGISTIC", "RELU", "RELU6", "SOFTMAX"})
+_COMPUTED_AT_LOAD = frozenset(
+    "BROADCAST_ARGS CONCATENATION GATHER MUL RANGE REDUCE_PROD RESHAPE STRIDED_SLICE TILE".split()
+)
 
 
-@predicate("sized-at-load", "with a size that is computed at run time", rule="dynamic-shape", local=True)
+def _known_at_load(view: View) -> set[Value]:
+    """The results that LiteRT's kernels compute from shapes and constants as they are prepared."""
+    known: set[Value] = set()
+    for node in view.nodes:
+        given = all(view.is_constant(value) or value in known for value in node.inputs if value)
+        if node.op in ("SHAPE", "RANK") or (node.op in _COMPUTED_AT_LOAD and given):
+            known.update(filter(None, node.outputs))
+    return known
+
+
+def _is_dynamic(value: Value | None) -> bool:
+    return value is not None and any(isinstance(dim, Dim) for dim in value.shape or ())
+
+
+@predicate("sized-at-load", "with a size that is computed at run time", rule="dynamic-shape")
 def sized_at_load(node: Node, view: View) -> bool:
     """False where LiteRT's CPU kernel marks its output as dynamic."""
     if node.op in ("MULTINOMIAL", "SEGMENT_SUM", "UNIQUE", "WHERE"):
         return False
-    if node.op == "SLICE":
-        return not any(isinstance(dim, Dim) for value in node.outputs if value for dim in value.shape or ())
-    sizes = (node.input(position) for position in _SIZE_INPUTS.get(node.op, (1,)))
-    return all(view.is_constant(value) for value in sizes if value)
+    if node.op == "SLICE" and not _is_dynamic(node.output()):
+        return True
+    if node.op in ("SLICE", "TOPK_V2") and _is_dynamic(node.input(0)):
+        return False
+    known = view.remember("known-at-load", lambda: _known_at_load(view))
+    sizes = filter(None, map(node.input, _SIZE_INPUTS.get(node.op, (1,))))
+    needs_stored = node.op in ("SPLIT", "TRANSPOSE_CONV")
+    return all(view.is_constant(value) or (value in known and not needs_stored) for value in sizes)
 
 
 @predicate("distinct-inputs", "with the same tensor on both sides")
 def distinct_inputs(node: Node, view: View) -> bool:
-    return node.input(0) is not node.input(1)
+    computed = [value for value in node.inputs if value and not view.is_constant(value)]
+    return len(set(computed)) == len(computed)
 
 
 @predicate("has-run-time-input", "with only constant inputs", rule="unsupported-structure", local=True)
@@ -49,7 +72,10 @@ def same_ranks(node: Node, view: View) -> bool:
 @predicate("same-batch-dimensions", "with a broadcast over the batch dimensions", rule=SHAPE, local=True)
 def same_batch_dimensions(node: Node, view: View) -> bool | None:
     a, b = stated_shape(node.input(0)), stated_shape(node.input(1))
-    return None if a is None or b is None else a[:-2] == b[:-2]
+    if a is None or b is None:
+        return None
+    shared_weights = len(b) == 2 and (weights := node.input(1)) is not None and view.is_constant(weights)
+    return shared_weights or (1, 1, *a)[-4:-2] == (1, 1, *b)[-4:-2]
 
 
 @predicate(
@@ -99,3 +125,20 @@ def upsampling_offset_is_right(node: Node, view: View) -> bool | None:
         for length, out, step, size in zip(before[1:3], after[1:3], strides(node), sizes, strict=False)
         if step > 0
     )
+
+
+@predicate("every-output-used", "with an output that nothing reads", rule="unsupported-structure")
+def every_output_used(node: Node, view: View) -> bool:
+    returned = view.remember(
+        "returned-values",
+        lambda: {*view.outputs, *(value for n in view.nodes for body in n.bodies for value in body.outputs)},
+    )
+    return all(value in view.consumers or value in returned for value in node.outputs if value)
+
+
+@predicate("channels-fill-gpu-vectors", "over channels that are no multiple of 4", rule=SHAPE)
+def channels_fill_vectors(node: Node, view: View) -> bool:
+    """Or else the zeros that fill them up do no harm, because no value is negative."""
+    x, shape = node.input(0), stated_shape(node.input(0))
+    source = view.producers.get(x) if x else None
+    return not shape or shape[-1] % 4 == 0 or (source is not None and source.op in _NEVER_NEGATIVE)

@@ -111,13 +111,19 @@ def plain_slice(node: Node, view: View) -> bool | None:
     return not node.attrs.get("shrink_axis_mask") and indexes_each_axis_once(node, view)
 
 
-@predicate(
-    "keeps-element-count", "with a dynamic size other than the batch", rule="dynamic-shape", local=True
-)
-def keeps_element_count(node: Node, view: View) -> bool | None:
-    """A reshape still adds up when each dynamic dimension is left at the size that the file gives it."""
-    before, after = stated_shape(node.input(0)), stated_shape(node.output())
-    return None if before is None or after is None else math.prod(before) == math.prod(after)
+@predicate("stated-sizes-add-up", "with a dynamic size that cannot be 1", rule="dynamic-shape", local=True)
+def stated_sizes_add_up(node: Node, view: View) -> bool | None:
+    """Whether the output fits the inputs when each dynamic dimension keeps its stated size."""
+    before, second, after = (stated_shape(value) for value in (node.input(0), node.input(1), node.output()))
+    if before is None or after is None:
+        return None
+    if node.op == "CONCATENATION":
+        return sum(math.prod(stated_shape(value) or ()) for value in node.inputs) == math.prod(after)
+    if node.op == "SPACE_TO_BATCH_ND":
+        return math.prod(before) <= math.prod(after)
+    if node.op == "FULLY_CONNECTED" and second:
+        return math.prod(before) * second[0] == math.prod(after) * second[-1]
+    return math.prod(before) == math.prod(after)
 
 
 @predicate(
@@ -135,3 +141,8 @@ def softmax_sum_fits(node: Node, view: View) -> bool:
 @measure("input-scale", "with an input scale of {}", rule=QUANTIZATION, local=True)
 def input_scale(node: Node, view: View) -> float | tuple[()]:
     return scale_of(node.input(0)) or ()
+
+
+@predicate("scales-under-2-to-the-31", "with an enormous scale", rule=QUANTIZATION, local=True)
+def scales_are_moderate(node: Node, view: View) -> bool:
+    return all((scale_of(value) or 0) < 2**31 for value in (*node.inputs, *node.outputs))

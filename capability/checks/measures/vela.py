@@ -198,6 +198,12 @@ def gathers_after_batch(node: Node, view: View) -> bool | None:
     return bool(node.attrs.get("axis", 0) % len(shape) == node.attrs.get("batch_dims", 0)) if shape else None
 
 
+@predicate("joins-along-a-static-axis", "along a dynamic axis", rule="dynamic-shape", local=True)
+def joins_along_a_static_axis(node: Node, view: View) -> bool:
+    out, axis = node.output(), node.attrs.get("axis", 0)
+    return not out or not out.shape or isinstance(out.shape[axis % len(out.shape)], int)
+
+
 @predicate("no-boolean-arrays", "with a bool input or output", rule="unsupported-dtype", local=True)
 def no_boolean_arrays(node: Node, view: View) -> bool:
     return not any(value and value.dtype == "bool" and value.shape for value in (*node.inputs, *node.outputs))

@@ -63,6 +63,8 @@ class Model:
         self.operators: list[Operator] = []
         self.inputs: dict[Tensor, NDArray[Any]] = {}
         """Each input, with a valid value for it."""
+        self.discarded: set[Tensor] = set()
+        """Results that nothing reads, and that are no outputs either."""
         self.subgraphs: list[Model] = []
         self.versions: dict[str, int] = {}
         """Operator versions to write in place of those that the converter would."""
@@ -192,7 +194,7 @@ class Model:
 
     @property
     def outputs(self) -> list[Tensor]:
-        read = {tensor for operator in self.operators for tensor in operator.inputs}
+        read = self.discarded | {tensor for operator in self.operators for tensor in operator.inputs}
         return [tensor for operator in self.operators for tensor in operator.outputs if tensor not in read]
 
     def sample_inputs(self) -> dict[str, NDArray[Any]]:

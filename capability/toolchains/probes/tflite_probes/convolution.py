@@ -163,7 +163,10 @@ def matmul(
 ) -> None:
     x = m.operand((*a[:-2], a[-1], a[-2]) if adj_x else a, left)
     stored = (*b[:-2], b[-1], b[-2]) if adj_y else b
-    y = m.weights(stored, "per-tensor") if right == "constant" else m.input(stored, zero_point=zero_point)
+    if right == "constant":
+        y = m.weights(stored, "per-tensor")
+    else:
+        y = x if right == "same" else m.input(stored, zero_point=zero_point)
     batch = m.broadcast(a[:-2], b[:-2])
     out = m.result((*batch, a[-2], b[-1]), scale=0.5)
     hybrid = m.precision == "dynamic-range"
@@ -303,7 +306,7 @@ def _products() -> Iterator[Probe]:
     )
     yield from cases("FULLY_CONNECTED", dense, on=["int16"], bias=["int32"])
     yield from cases("FULLY_CONNECTED", dense, on=INT8, shape=[(1, 1, 1, 16), (1, 1, 16)])
-    long = ({"shape": (1, size), "units": 1} for size in (120_000, 140_000))
+    long = ({"shape": (1, size), "units": 1} for size in (65_536, 65_552, 140_000))
     yield from cases("FULLY_CONNECTED", dense, (), *long, on=["int8", "int16"])
     yield from cases(
         "BATCH_MATMUL",
@@ -340,6 +343,9 @@ def _products() -> Iterator[Probe]:
         {"a": (4, 8), "left": "constant"},
         on=FLOAT,
     )
+    for batch in ((), (1,), (2,), (1, 2), (3, 2)):
+        gram = {"a": (*batch, 4, 8), "b": (*batch, 8, 4), "adj_y": True, "right": "same"}
+        yield from cases("BATCH_MATMUL", matmul, (), gram, on=FLOAT)
     yield from cases("BATCH_MATMUL", matmul, on=INT8, zero_point=[0])
     yield from cases(
         "BATCH_MATMUL",

@@ -134,6 +134,7 @@ def _unary() -> Iterator[Probe]:
         "SOFTMAX", unary, on=INT8, shape=[(1, 300, 300, 2), (1, 70000, 2), (70000, 2), (1, 5000)]
     )
     flat = ({"classes": classes, "step": 1e-4} for classes in (400, 1000))
+    yield from cases("SOFTMAX", softmax, on=INT8, step=[1e9, 1e35])
     yield from cases("SOFTMAX", softmax, (), *flat, on=INT8, classes=[1000], step=[4e-9], to=["int16"])
     for op in ("LOGISTIC", "TANH", "RELU6", "HARD_SWISH"):
         yield from cases(op, rescaled, on=INT8, step=[4e-9, 0.05, 2.0])
@@ -192,6 +193,8 @@ def _binary() -> Iterator[Probe]:
     for op in ("SUB", "DIV", "MAXIMUM", "SQUARED_DIFFERENCE", "GREATER"):
         yield from cases(op, binary, (), {"a": (), "b": (3, 8)}, on=FLOAT, b=[(), (1,)])
     yield from cases("MUL", binary, (), {"a": (3, 8), "b": (8,)}, {"a": (8,), "b": ()}, b=[(4,)])
+    for op in ("MAXIMUM", "SQUARED_DIFFERENCE", "EQUAL"):
+        yield from cases(op, binary, on=FLOAT, right=["same"])
     yield from cases("DIV", binary, on=FLOAT, activation=["RELU"], left=["constant"], right=["same"])
     for op in ("MAXIMUM", "MINIMUM"):
         yield from cases(op, binary, on=INT8, scale=[0.2])

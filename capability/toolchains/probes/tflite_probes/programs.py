@@ -9,15 +9,18 @@ import numpy as np
 from flatbuffers import flexbuffers
 
 from capability.toolchains.probes.probe import Probe
-from capability.toolchains.probes.tflite_probes import convolution, elementwise, indexing, layout
+from capability.toolchains.probes.tflite_probes import convolution, elementwise, indexing, layout, reduction
 from capability.toolchains.probes.tflite_probes.builder import Model, Tensor
 from capability.toolchains.probes.tflite_probes.cases import FLOAT, INT8, SHAPE, USUAL, Recipe, cases
-
 
 _RECIPES: dict[str, Recipe] = {
     "CONV_2D": convolution.conv,
     "FULLY_CONNECTED": convolution.dense,
     "BATCH_MATMUL": convolution.matmul,
+    "SPLIT": layout.split,
+    "SPLIT_V": layout.split_v,
+    "UNPACK": layout.unpack,
+    "TOPK_V2": reduction.top_k,
     "ADD": elementwise.binary,
     "GREATER": elementwise.binary,
     "DEQUANTIZE": elementwise.convert,
@@ -149,7 +152,7 @@ def flatten(m: Model, op: str, batch: int = -1) -> None:
 
 
 def sized(m: Model, op: str, sizes: str) -> None:
-    """An operator whose sizes are computed from a dynamic batch, or are an input of the model."""
+    """An operator whose sizes are packed from a dynamic batch, `joined` with it, or an `input`."""
     x = _double(m, m.input((-1, 4, 4, 4)))
     rest = {"RESHAPE": (16, 4), "TRANSPOSE_CONV": (8, 8, 4), "TILE": (2, 1, 1)}.get(op, (4, 4, 4))
     if sizes == "computed":
@@ -158,6 +161,11 @@ def sized(m: Model, op: str, sizes: str) -> None:
         parts = [m.op("STRIDED_SLICE", [shape, *bounds], m.tensor((), "int32"), shrink_axis_mask=1)]
         parts += map(m.parameter, rest)
         given = m.op("PACK", parts, m.tensor((len(parts),), "int32"), values_count=len(parts))
+    elif sizes == "joined":
+        shape = m.op("SHAPE", [x], m.tensor((4,), "int32"), out_type="INT32")
+        bounds = [m.parameter([value]) for value in (0, 1, 1)]
+        batch = m.op("STRIDED_SLICE", [shape, *bounds], m.tensor((1,), "int32"))
+        given = m.op("CONCATENATION", [batch, m.parameter(rest)], m.tensor((1 + len(rest),), "int32"))
     else:
         given = m.parameter([1, *rest], "runtime")
     match op:
@@ -206,6 +214,22 @@ def growing(m: Model, op: str, state: str) -> None:
     _double(m, y)
 
 
+def misquantized(m: Model, op: str, bias_axis: int) -> None:
+    """Old converters gave a depthwise convolution's bias the quantized dimension of its weights."""
+    convolution.conv(m, op)
+    m.tensors[2].axis = bias_axis
+
+
+def partly_used(m: Model, op: str, unused: int) -> None:
+    """One of an operator's outputs is not needed, as the indices of a top-k often are not."""
+    _RECIPES[op](m, op)
+    results = m.operators[-1].outputs
+    m.discarded.add(results[unused])
+    for result in results:
+        if result not in m.discarded:
+            _double(m, result)
+
+
 def masked(m: Model, op: str, mask: str) -> None:
     """Booleans that stay inside the model. `mask` is the comparison that makes them."""
     x = m.input(SHAPE)
@@ -235,15 +259,26 @@ def then(m: Model, op: str, after: str) -> None:
     _double(m, y, op)
 
 
-def atrous(m: Model, op: str, inside: str = "CONV_2D") -> None:
+def atrous(m: Model, op: str, inside: str = "CONV_2D", batch: int = 1) -> None:
     """A dilated convolution as TensorFlow writes it, where the converter did not fuse it again."""
-    x = m.input((1, 8, 8, 4))
+    x = m.input((batch, 8, 8, 4))
+    spread_batch = max(-1, 4 * batch)
     block = m.parameter([2, 2])
-    spread = m.op("SPACE_TO_BATCH_ND", [x, block, m.parameter([[2, 2], [2, 2]])], m.like(x, (4, 6, 6, 4)))
+    spread = m.op(
+        "SPACE_TO_BATCH_ND", [x, block, m.parameter([[2, 2], [2, 2]])], m.like(x, (spread_batch, 6, 6, 4))
+    )
     depthwise = {"depth_multiplier": 1} if inside == "DEPTHWISE_CONV_2D" else {}
     w = m.weights((1, 3, 3, 4), axis=3) if depthwise else m.weights((4, 3, 3, 4))
     inputs = [spread, w, *m.bias(x, w, 4)]
-    y = m.op(inside, inputs, m.result((4, 4, 4, 4)), padding="VALID", stride_h=1, stride_w=1, **depthwise)
+    y = m.op(
+        inside,
+        inputs,
+        m.result((spread_batch, 4, 4, 4)),
+        padding="VALID",
+        stride_h=1,
+        stride_w=1,
+        **depthwise,
+    )
     m.op("BATCH_TO_SPACE_ND", [y, block, m.parameter(np.zeros((2, 2), int))], m.like(y, x.shape))
 
 
@@ -274,13 +309,16 @@ def probes() -> Iterator[Probe]:
         user=["ADD", "CONV_2D"],
     )
     yield from cases("SHAPE", flatten, batch=[-1, 1])
-    yield from cases("SPACE_TO_BATCH_ND", atrous, inside=["CONV_2D", "DEPTHWISE_CONV_2D"])
+    yield from cases("SPACE_TO_BATCH_ND", atrous, inside=["CONV_2D", "DEPTHWISE_CONV_2D"], batch=[-1])
     for op in ("RESHAPE", "TRANSPOSE_CONV", "FILL", "SLICE", "STRIDED_SLICE", "TILE", "BROADCAST_TO"):
-        yield from cases(op, sized, sizes=["computed", "input"])
+        yield from cases(op, sized, sizes=["computed", "joined", "input"])
     for op in "SELECT SELECT_V2 CAST LOGICAL_AND LOGICAL_OR LOGICAL_NOT RESHAPE TRANSPOSE TILE".split():
         yield from cases(op, masked, on=[*USUAL, "int32"], mask=["GREATER"])
     yield from cases("SELECT_V2", masked, on=INT8, mask=[*elementwise.COMPARISONS[:4], "GREATER_EQUAL"])
     yield from cases("SHAPE", averaged, on=FLOAT, use=["DIV"])
     yield from cases("MUL", magnified, on=FLOAT, by=[1e6])
     yield from cases("WHILE", growing, on=FLOAT, state=["sliced"])
+    yield from cases("DEPTHWISE_CONV_2D", misquantized, on=INT8, bias_axis=[3])
+    for op in ("SPLIT", "SPLIT_V", "UNPACK", "TOPK_V2"):
+        yield from cases(op, partly_used, unused=[0, 1])
     yield from cases("ADD", then, after=["L2_NORMALIZATION", "WHERE"])

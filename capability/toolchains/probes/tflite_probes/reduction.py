@@ -103,6 +103,8 @@ def probes() -> Iterator[Probe]:
         "ARG_MAX", arg, on=INT8, shape=[(4, 10), (4, 6, 10), (1, 127), (1, 128), (1, 1, 3, 4, 4)]
     )
     yield from cases("ARG_MAX", arg, (), {"shape": (2, 6, 8, 4), "axis": 1}, on=INT8, axis=[2])
+    yield from cases("ARG_MAX", arg, shape=[(1, 8, 8, 2), (1, 8, 8, 8)])
+    yield from cases("TOPK_V2", top_k, on=FLOAT, shape=[(-1, 16)])
     yield from cases("ARG_MIN", arg, (*QUANTIZED, "int32"), to=["int64"])
     yield from cases("TOPK_V2", top_k, NUMERIC, on=FLOAT, shape=[(16,), (2, 3, 8), SHAPE], k=["runtime"])
     yield from cases(
