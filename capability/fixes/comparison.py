@@ -22,10 +22,15 @@ def loosest(tolerances: Iterable[Tolerance]) -> Tolerance:
 
 
 def describe(tolerance: Tolerance, graph: Graph) -> str:
-    if all(map(_is_quantized, graph.outputs)):
-        return f"{tolerance.steps} quantization steps"
-    text = f"{tolerance.relative:g} relative + {tolerance.absolute:g} absolute"
-    return text + (f" + {tolerance.of_peak:g} of the largest output" if tolerance.of_peak else "")
+    terms = (
+        [f"{tolerance.steps} quantization steps"]
+        if any(_step(value, graph) for value in graph.outputs)
+        else []
+    )
+    if not all(map(_is_quantized, graph.outputs)):
+        terms += [f"{tolerance.relative:g} relative", f"{tolerance.absolute:g} absolute"]
+        terms += [f"{tolerance.of_peak:g} of the largest output"] if tolerance.of_peak else []
+    return " + ".join(terms)
 
 
 def compare(expected: Arrays, actual: Arrays, graph: Graph, tolerance: Tolerance) -> float:

@@ -114,7 +114,7 @@ def run_fix(
     with files.workspace(None if request.dry_run else output) as folder:
         originals += backend.stage(graph.source, folder / "original") or ()
         proof = Proof(backend, folder / "original", graph, dims, inputs)
-        search = Search(request, proof, targets, demanded, only, progress)
+        search = Search(request, proof, targets, demanded, only, settings.ignore, progress)
         state = search.run()
         before = report(graph)
         after = report(state.graph) if state.applied else before
@@ -162,7 +162,7 @@ def _result(
 ) -> FixResult:
     remaining = tuple(finding for finding in after.findings if finding.severity != "info")
     skipped = search.skipped
-    mentioned = {each.id for each in (*state.applied, *skipped)} | set(search.demanded)
+    mentioned = {each.id for each in state.applied} | {each.id for each in skipped} | set(search.demanded)
     idle = sorted(set(search.only or ()) - mentioned)
     unmet = any(each.id in search.demanded for each in skipped)
     return FixResult(

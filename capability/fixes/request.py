@@ -54,18 +54,28 @@ def check_tolerance(tolerance: float | None) -> None:
 
 
 def checked_dims(dims: Mapping[str, int] | None, graph: Graph) -> dict[str, int]:
-    """A name that the model lacks is a mistake, unless the model is static already, as after this fix."""
+    """The sizes that are still to be set. A name that is not known is a mistake, unless it was set before."""
     known = dynamic_dimensions(graph)
     for name, size in (dims or {}).items():
         if not isinstance(size, Integral) or not 0 < size < 2**31:
             raise OpcheckError(f"the size of {name} must be a positive whole number, not {size!r}")
-        if name not in known and known and not _has_size(graph, size):
-            raise OpcheckError(f"no dynamic dimension is called {name}; the model has {', '.join(known)}")
+        if name not in known and not _is_set_already(graph, name, size):
+            others = ", ".join(known) or "none"
+            raise OpcheckError(f"no dynamic dimension is called {name}; the model has {others}")
     return {name: int(size) for name, size in (dims or {}).items() if name in known}
 
 
-def _has_size(graph: Graph, size: int) -> bool:
-    return any(size in (value.shape or ()) for value in graph.inputs)
+def _is_set_already(graph: Graph, name: str, size: int) -> bool:
+    if not any(size in (value.shape or ()) for value in graph.inputs):
+        return False
+    if not dynamic_dimensions(graph):
+        return True
+    if graph.format != "onnx":
+        # Its names follow from positions, so a near miss is all that shows a mistake.
+        return not difflib.get_close_matches(name, list(dynamic_dimensions(graph)), cutoff=0.8)
+    from capability.fixes.onnx_fixes.shapes import recorded_sizes
+
+    return recorded_sizes(graph).get(name) == str(size)
 
 
 def checked_names(only: Sequence[str] | None, graph: Graph) -> frozenset[str] | None:

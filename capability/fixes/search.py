@@ -53,6 +53,7 @@ class Search:
     demanded: Collection[str]
     """The fixes that are applied whatever the findings say."""
     only: Collection[str] | None
+    ignored_rules: Collection[str]
     progress: Progress
     reasons: dict[Fix, tuple[str, ...]] = field(default_factory=dict)
     """By fix: why it left something undone the last time that it was tried."""
@@ -65,11 +66,7 @@ class Search:
 
     def run(self) -> State:
         start = state = State.read(self.proof.original, self.targets)
-        if any(
-            value and value.dtype in ("float16", "bfloat16") and value.binding == "runtime"
-            for node in start.graph.nodes
-            for value in node.outputs
-        ):
+        if _computes_in_half_precision(start.graph):
             # The same mathematics rounds differently when it is done in other steps.
             state = replace(state, tolerance=comparison.FP16)
         tried: dict[Fix, State] = {}
@@ -106,7 +103,9 @@ class Search:
         causes, refusals = [], []
         for judgement in state.judgements:
             for cause in judgement.causes:
-                if self.only is None and not fix.is_automatic_for(cause):
+                if cause.rule in self.ignored_rules or (
+                    self.only is None and not fix.is_automatic_for(cause)
+                ):
                     continue
                 try:
                     proposal = fix.propose(cause, judgement)
@@ -150,7 +149,7 @@ class Search:
                 raise Refusal("no target would be better off")
         tolerance = self._tolerance(state, fix)
         difference = self._compare(fix, after, tolerance)
-        held_to = None if difference is None else comparison.describe(tolerance, after.graph)
+        held_to = None if difference is None else comparison.describe(tolerance, self.proof.graph)
         applied = Applied(id=fix.id, kind=fix.kind, title=fix.title, detail=change.summary, tolerance=held_to)
         return replace(
             after, applied=(*state.applied, applied), tolerance=tolerance, difference=difference
@@ -174,3 +173,10 @@ class Search:
             self.progress(f"{fix.id}: comparing outputs in fp16")
             self.proof.check_outputs(after.path, comparison.loosest([tolerance, comparison.FP16]), fp16=True)
         return difference
+
+
+def _computes_in_half_precision(graph: Graph) -> bool:
+    computed = (
+        value for node in graph.nodes for value in node.outputs if value and value.binding == "runtime"
+    )
+    return any(value.dtype in ("float16", "bfloat16") for value in computed)

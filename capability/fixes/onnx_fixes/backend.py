@@ -23,9 +23,10 @@ MAX_INLINE_BYTES = 2_000_000_000
 
 def parse(source: Source) -> ModelProto:
     try:
-        return ModelProto.FromString(source.read())
+        model: ModelProto = ModelProto.FromString(source.read())
     except DecodeError as error:
         raise OpcheckError(f"{source.path or 'the model'} is not a valid ONNX model: {error}") from error
+    return model
 
 
 def _initializers(model: ModelProto) -> list[onnx.TensorProto]:

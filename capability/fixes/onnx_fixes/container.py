@@ -13,7 +13,7 @@ def _propose_ir_version(cause: Cause, judgement: Judgement) -> Proposal | None:
     if cause.rule != "unsupported-ir-version":
         return None
     needed = matching_ir_version(judgement.view.graph.opsets)
-    newest = cause.limit and cause.limit.max
+    newest = cause.limit.max if cause.limit else None
     if newest is not None and needed > newest:
         if any(each.rule == "unsupported-opset" for each in judgement.causes):
             # Converting to another opset sets the IR version too.

@@ -71,6 +71,7 @@ class Editor:
 
     def refresh(self) -> None:
         _prune(self.model.graph)
+        self._taken.clear()
         folder = self.weights.folder
         path = None if folder is None else folder / "model"
         self.graph = read_graph(Source(path, self.model.SerializeToString()))

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from weakref import WeakKeyDictionary
 
-from onnx import IR_VERSION, GraphProto, ModelProto, OperatorSetIdProto, TensorProto, ValueInfoProto
+from onnx import IR_VERSION, GraphProto, ModelProto, OperatorSetIdProto, TensorProto
 
 from capability.checks.judge import judge
 from capability.checks.judgement import Cause, Judgement
 from capability.checks.lookalikes import signature
 from capability.fixes.interface import Refusal
 from capability.fixes.onnx_fixes import protos, values
-from capability.fixes.onnx_fixes.builder import Builder, Recipe, Replacement
+from capability.fixes.onnx_fixes.builder import LOCAL, Builder, Recipe, Replacement
 from capability.graph.constant import SMALL
 from capability.graph.model import Graph, Node
 from capability.graph.onnx_protos import tensor_proto
 from capability.graph.reader import read_graph
 from capability.passes import Views
 
+_SURROUNDINGS = "opcheck"
 _SKETCHES: WeakKeyDictionary[Graph, dict[Hashable, Views | str]] = WeakKeyDictionary()
 
 
@@ -53,28 +54,36 @@ def objections(graph: Graph, node: Node, recipe: Recipe, opset: int, judgement: 
     if any(value and value.static_shape is None for value in node.inputs):
         inherited.add("dynamic-shape")
     causes = judge(views.graph, judgement.target, views).causes
-    return [cause for cause in causes if cause.op and cause.effect != "note" and cause.rule not in inherited]
+    own = (cause for cause in causes if cause.nodes and cause.nodes[0].domain != _SURROUNDINGS)
+    return [cause for cause in own if cause.effect != "note" and cause.rule not in inherited]
 
 
 def _alone(replacement: Replacement, opset: int) -> Graph:
-    inputs, stored = [], []
+    """Between stand-ins for the rest of the model, since some limits hold only at a model's edges."""
+    graph = GraphProto()
     for name, value in replacement.reads.items():
         if not values.is_constant(value) or value.static_shape is None:
-            inputs.append(protos.value_info(value))
+            graph.value_info.append(protos.value_info(value))
+            graph.input.add(name=f"{LOCAL}input {name}", type=graph.value_info[-1].type)
+            graph.node.add(
+                domain=_SURROUNDINGS, op_type="Before", input=[graph.input[-1].name], output=[name]
+            )
         elif value.array is not None:
-            stored.append(tensor_proto(value.array.astype(protos.numpy_type(value.dtype)), name))
+            graph.initializer.append(tensor_proto(value.array.astype(protos.numpy_type(value.dtype)), name))
         else:
-            stored.append(_unread(name, protos.type_code(value.dtype), value.static_shape))
+            graph.initializer.append(_unread(name, protos.type_code(value.dtype), value.static_shape))
     for name, array in replacement.constants.items():
         if array.size <= SMALL:
-            stored.append(tensor_proto(array, name))
+            graph.initializer.append(tensor_proto(array, name))
         else:
-            stored.append(_unread(name, protos.type_code(array.dtype.name), array.shape))
-    outputs = [ValueInfoProto(name=name) for name in dict.fromkeys(replacement.results.values())]
-    graph = GraphProto(node=replacement.nodes, input=inputs, output=outputs, initializer=stored)
-    return read_graph(
-        ModelProto(ir_version=IR_VERSION, graph=graph, opset_import=[OperatorSetIdProto(version=opset)])
+            graph.initializer.append(_unread(name, protos.type_code(array.dtype.name), array.shape))
+    graph.node.extend(replacement.nodes)
+    output = graph.output.add(name=f"{LOCAL}output")
+    graph.node.add(
+        domain=_SURROUNDINGS, op_type="After", input=replacement.results.values(), output=[output.name]
     )
+    imports = [OperatorSetIdProto(version=opset), OperatorSetIdProto(domain=_SURROUNDINGS, version=1)]
+    return read_graph(ModelProto(ir_version=IR_VERSION, graph=graph, opset_import=imports))
 
 
 def _unread(name: str, data_type: int, shape: tuple[int, ...]) -> TensorProto:

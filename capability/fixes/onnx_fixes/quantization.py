@@ -192,7 +192,7 @@ def _dequantize_weights(editor: Editor, job: Job) -> Change | None:
 
 def _dequantize(editor: Editor, job: Job) -> Change | None:
     before = [node for node in job.graph.nodes if _is_quantized(node)]
-    changed, refused = False, {}
+    changed = False
     for _ in range(_MAX_ROUNDS):
         nodes = [node for node in editor.graph.nodes if node.qualified_op in _RECIPES]
         done, refused = editor.rewrite(nodes, lambda node, b: _RECIPES[node.qualified_op](node, b))

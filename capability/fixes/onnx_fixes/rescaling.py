@@ -177,7 +177,7 @@ def _rewrite(editor: Editor, job: Job) -> Change | None:
     peaks = _peaks(editor, job)
     overflowing = _overflowing(graph, peaks)
     divisors: dict[Value, float] = {}
-    stuck = []
+    stuck = set()
     for value in overflowing:
         if value in divisors:
             continue
@@ -187,7 +187,7 @@ def _rewrite(editor: Editor, job: Job) -> Change | None:
         if divisor and _weights_fit(graph, stretch, divisor):
             divisors.update(dict.fromkeys(stretch, divisor))
         else:
-            stuck.append(value)
+            stuck.add(value)
     left = (_keep_in_fp32(graph, stuck, peaks),) if stuck else ()
     if not divisors:
         if left:
@@ -207,8 +207,8 @@ def _rewrite(editor: Editor, job: Job) -> Change | None:
     return Change(f"{tensors} that reached {peak:.3g} became up to {divisor:g} times smaller", left)
 
 
-def _keep_in_fp32(graph: Graph, stuck: list[Value], peaks: Mapping[Value, float]) -> str:
-    nodes = [node for node in graph.nodes if not set(stuck).isdisjoint((*node.inputs, *node.outputs))]
+def _keep_in_fp32(graph: Graph, stuck: set[Value], peaks: Mapping[Value, float]) -> str:
+    nodes = [node for node in graph.nodes if not stuck.isdisjoint((*node.inputs, *node.outputs))]
     names = ", ".join(f"{node.name or result_of(node).name} ({node.op})" for node in nodes)
     peak = max(peaks[value] for value in stuck)
     return f"activations reach {peak:.3g} where no exact scaling exists; keep these nodes in fp32: {names}"

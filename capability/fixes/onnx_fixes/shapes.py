@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from onnx import GraphProto, ValueInfoProto, helper
+from onnx import GraphProto, ModelProto, ValueInfoProto, helper
 
 from capability.checks.judgement import Cause, Judgement
 from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal
@@ -19,7 +19,9 @@ from capability.fixes.onnx_fixes.builder import Builder, Outcome
 from capability.fixes.onnx_fixes.editor import Editor, editing, plural, set_nodes
 from capability.fixes.samples import dynamic_dimensions
 from capability.graph.model import Dim, Graph, Node, Value
+from capability.graph.onnx_skeleton import read_skeleton
 
+_SIZE_KEY = "opcheck.dim."
 _MAX_GROWTH = 1 << 20
 _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 #: Each round folds what the one before it made known, so few are ever needed.
@@ -151,10 +153,23 @@ def fix_dimensions(editor: Editor, dims: Mapping[str, int]) -> int:
                     stated.dim_value = dims[stated.dim_param]
                 elif stated.dim_param in dims:
                     stated.ClearField("dim_param")
+    recorded = {f"{_SIZE_KEY}{name}": str(size) for name, size in dims.items()}
+    metadata = editor.model.metadata_props
+    protos.keep_only(metadata, [entry.key not in recorded for entry in metadata])
+    for key, size in recorded.items():
+        metadata.add(key=key, value=size)
     editor.refresh()
     folded = fold(editor)
     _state_shapes(editor)
     return folded
+
+
+def recorded_sizes(graph: Graph) -> dict[str, str]:
+    """The dimensions that an earlier run fixed, whose names the shapes no longer hold."""
+    metadata = ModelProto.FromString(read_skeleton(graph.source)).metadata_props
+    return {
+        each.key.removeprefix(_SIZE_KEY): each.value for each in metadata if each.key.startswith(_SIZE_KEY)
+    }
 
 
 def _state_shapes(editor: Editor) -> None:

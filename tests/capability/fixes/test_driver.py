@@ -14,6 +14,7 @@ from capability.errors import OpcheckError
 from capability.fixes.driver import Request, run_fix
 from capability.fixes.onnx_fixes import backend
 from capability.fixes.onnx_fixes.recipes import table
+from capability.settings import Settings
 from tests.support.fixing import assert_fixed, assert_refused, fix_in, lacking, normal, prepare
 from tests.support.onnx_text import model
 
@@ -212,6 +213,13 @@ def test_targets_come_from_the_settings(tmp_path):
     onnx.save(model(LAYER, 21, w=normal(64, 64)), tmp_path / "project" / "model.onnx")
     result = opcheck.fix(tmp_path / "project" / "model.onnx")
     assert result.before == {"ort-cpu@1.16": "fails"} and result.after["ort-cpu@1.16"] != "fails"
+
+
+def test_an_ignored_rule_calls_for_no_fix(tmp_path):
+    prepare(tmp_path, layer(), lacking("Mish"))
+    settings = Settings(targets=("device",), ignore=frozenset({"unsupported-op"}), target_paths=(tmp_path,))
+    result = run_fix(tmp_path / "model.onnx", Request(), settings=settings)
+    assert result.ok and not result.applied
 
 
 def test_a_target_that_reads_another_format_remains(external):

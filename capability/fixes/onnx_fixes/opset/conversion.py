@@ -25,7 +25,7 @@ from capability.graph.model import Graph, Node
 
 #: A definition may use operators that need theirs in turn.
 _MAX_EXPANSIONS = 4
-_OBSTACLES: WeakKeyDictionary[Graph, dict[int, str | None]] = WeakKeyDictionary()
+_OBSTACLES: WeakKeyDictionary[Graph, tuple[list[Node], dict[int, str | None]]] = WeakKeyDictionary()
 
 
 def convert(editor: Editor, opset: int) -> None:
@@ -61,10 +61,12 @@ def matching_ir_version(opsets: Mapping[str, int]) -> int:
 
 def obstacle(graph: Graph, opset: int) -> str | None:
     """Why the model cannot be converted, as far as that shows without converting it."""
-    known = _OBSTACLES.setdefault(graph, {})
+    if graph not in _OBSTACLES:
+        _OBSTACLES[graph] = list(_few(graph.nodes)), {}
+    kinds, known = _OBSTACLES[graph]
     if opset not in known:
-        changing = (n for n in graph.nodes if n.version >= OLDEST_OPSET and steps.needs_conversion(n, opset))
-        known[opset] = next(filter(None, (_obstacle(graph, node, opset) for node in _few(changing))), None)
+        changing = (n for n in kinds if n.version >= OLDEST_OPSET and steps.needs_conversion(n, opset))
+        known[opset] = next(filter(None, (_obstacle(graph, node, opset) for node in changing)), None)
     return known[opset]
 
 
@@ -72,6 +74,8 @@ def _few(nodes: Iterable[Node]) -> Iterator[Node]:
     """One node for each combination of operator, attributes and kinds of input."""
     seen = set()
     for node in nodes:
+        if node.op == "Constant":
+            continue
         inputs = tuple(value and (value.dtype, value.rank, value.binding) for value in node.inputs)
         if (key := (node.op, inputs, *(node.attrs[name] for name in sorted(node.explicit)))) not in seen:
             seen.add(key)

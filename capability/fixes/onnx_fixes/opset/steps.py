@@ -69,7 +69,7 @@ def convert(node: Node, b: Builder) -> Outcome:
     outcome = _STEPS.get(node.op, _carry)(wide, b)
     if wide is node:
         return outcome
-    results = outcome if isinstance(outcome, list) else [outcome]
+    results: list[Any] = outcome if isinstance(outcome, list) else [outcome]
     return [
         old and new and b.cast(result, new.dtype, old.dtype)
         for result, old, new in zip(results, node.outputs, wide.outputs, strict=False)

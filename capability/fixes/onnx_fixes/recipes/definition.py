@@ -29,7 +29,7 @@ def expand(node: Node, b: Builder) -> Outcome:
     call = protos.make_node(
         node.op, protos.names(node.inputs), protos.names(node.outputs), node.attrs, node.version
     )
-    function = _function(node, call)
+    function = FunctionProto.FromString(_function(node, call))
     if any(protos.bodies(inner) for inner in function.node):
         raise Refusal("its definition has subgraphs")
     given = {attribute.name: attribute for attribute in call.attribute}
@@ -38,10 +38,10 @@ def expand(node: Node, b: Builder) -> Outcome:
     return [scope.get(formal) for formal in function.output]
 
 
-def _function(node: Node, call: NodeProto) -> FunctionProto:
+def _function(node: Node, call: NodeProto) -> bytes:
     schema: Any = protos.schema_at(node.op, node.version)
     if fixed := [version for version in schema.function_opset_versions if version <= node.version]:
-        return FunctionProto.FromString(schema.get_function_with_opset_version(max(fixed)))
+        return bytes(schema.get_function_with_opset_version(max(fixed)))
     versions = [each for each in schema.context_dependent_function_opset_versions if each <= node.version]
     types = [protos.value_info(value).type if value else onnx.TypeProto() for value in node.inputs]
     try:
@@ -52,7 +52,7 @@ def _function(node: Node, call: NodeProto) -> FunctionProto:
         raise Refusal(f"its definition does not cover it: {error}") from error
     if not built:
         raise Refusal("nothing simpler is known to stand in for it")
-    return FunctionProto.FromString(built)
+    return bytes(built)
 
 
 def _bound(inner: NodeProto, given: dict[str, onnx.AttributeProto]) -> NodeProto:

@@ -53,7 +53,7 @@ def padding_of(node: Node) -> Padding:
 
 def _pool(node: Node, b: Builder, x: Operand, **changes: object) -> str:
     attrs = {name: node.attrs[name] for name in node.explicit} | {"ceil_mode": None, "storage_order": None}
-    if set(attrs.get("dilations", ())) == {1}:
+    if set(attrs.get("dilations") or ()) == {1}:
         del attrs["dilations"]
     return b.op(node.op, x, **(attrs | changes))
 

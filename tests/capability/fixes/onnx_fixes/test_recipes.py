@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import opcheck
 from tests.support.fixing import assert_fixed, assert_refused, lacking, normal
 from tests.support.onnx_text import model
 
@@ -170,6 +171,12 @@ def test_comparisons_keep_their_answer_for_nan(tmp_path):
     assert_fixed(
         tmp_path, model(text, zero=np.float32(0)), on=lacking("IsNaN", "GreaterOrEqual"), inputs=inputs
     )
+
+
+def test_a_limit_at_the_models_edge_does_not_hold_inside_it():
+    text = "g (float[4] x) => (float[4] y) { nan = IsNaN(x)\n y = Where(nan, zero, x) }"
+    report = opcheck.check(model(text, zero=np.float32(0)), targets=["ncs2"])
+    assert report.findings[0].fixes[0].id == "decompose"
 
 
 def test_nodes_in_subgraphs_and_functions(tmp_path):

@@ -46,7 +46,9 @@ def test_some_dimensions_leave_the_others_to_fix(tmp_path):
 
 def test_a_misspelt_dimension_is_an_error(tmp_path):
     with pytest.raises(OpcheckError, match="no dynamic dimension is called bacth; the model has batch"):
-        assert_fixed(tmp_path, flatten(), dims={"bacth": 1})
+        assert_fixed(
+            tmp_path, model("g (float[batch,1] x) => (float[batch,1] y) { y = Neg(x) }"), dims={"bacth": 1}
+        )
 
 
 def test_folding_for_a_target_that_does_not(tmp_path):
