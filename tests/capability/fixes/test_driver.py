@@ -12,6 +12,7 @@ import pytest
 import opcheck
 from capability.errors import OpcheckError
 from capability.fixes.driver import Request, run_fix
+from capability.fixes.interface import fixes_for
 from capability.fixes.onnx_fixes import backend
 from capability.fixes.onnx_fixes.recipes import table
 from capability.settings import Settings
@@ -278,3 +279,11 @@ def test_offers_import_no_runtime(external):
         "assert not {'onnxruntime', 'onnx_ir', 'onnxscript', 'onnx.reference', 'ai_edge_litert'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, external], check=True, cwd=Path(opcheck.__file__).parents[1])
+
+
+def test_the_manual_lists_every_fix_and_decomposition():
+    manual = (Path(opcheck.__file__).parents[1] / "docs" / "fixes.md").read_text(encoding="utf-8")
+    standard = [op for op in table.DECOMPOSITIONS if onnx.defs.has(op)]
+    assert [
+        name for name in (*(f"`{fix.id}`" for fix in fixes_for("onnx")), *standard) if name not in manual
+    ] == []
