@@ -13,6 +13,7 @@ from capability.report.escaping import markdown
 from capability.report.markdown import code, table, target_table
 from capability.targets.target import Target
 from lsp_server.lint.artifacts import Request, stamp_of
+from lsp_server.lint.devices import operator_status
 from lsp_server.lint.parsing import parse
 from lsp_server.lint.reading.facts import Exporter
 from lsp_server.lint.reading.torch_version import installed_torch
@@ -49,27 +50,28 @@ def hover(session: Session, script: Script, line: int, column: int) -> tuple[str
     if uses:
         context, export, use = max(uses, key=lambda found: found[2].place.span[:2])
         return _call(context, use.name, export.exporter, effective_opset(export)), use.place
-    for node in _nodes_on(script, line):
-        if isinstance(node, ast.Call) and covers(place := Place(script, node.func)):
+    for found in _nodes_on(script, line):
+        node = found.at
+        if isinstance(node, ast.Call) and covers(place := found.to(node.func)):
             if (name := _imported_name(script, node.func)) in entries():
                 return _call(contexts[0], name, None, None), place
-        elif isinstance(node, ast.Constant) and covers(place := Place(script, node)):
+        elif isinstance(node, ast.Constant) and covers(found):
             path = _model_path(script, node.value)
-            return (_model(session, contexts[0], path), place) if path else None
+            return (_model(session, contexts[0], path), found) if path else None
     return None
 
 
-def _nodes_on(script: Script, line: int) -> Iterator[ast.AST]:
-    for statement in parse(script).body:
-        if statement.lineno <= line <= (statement.end_lineno or 0):
-            yield from ast.walk(statement)
+def _nodes_on(script: Script, line: int) -> Iterator[Place]:
+    for shift, statement in parse(script).body:
+        if statement.lineno <= line - shift <= (statement.end_lineno or 0):
+            yield from (Place(script, node, shift) for node in ast.walk(statement))
 
 
 def _imported_name(script: Script, node: ast.expr) -> str:
     """The full name of `F.grid_sample`, by the file's top-level imports."""
     if isinstance(node, ast.Attribute):
         return f"{_imported_name(script, node.value)}.{node.attr}"
-    for statement in parse(script).body if isinstance(node, ast.Name) else ():
+    for _, statement in parse(script).body:
         if isinstance(statement, ast.Import | ast.ImportFrom) and isinstance(node, ast.Name):
             package = f"{statement.module}." if isinstance(statement, ast.ImportFrom) else ""
             for alias in statement.names:
@@ -116,7 +118,7 @@ def _call(context: Context, name: str, exporter: Exporter | None, opset: int | N
 
 def _row(target: Target, op: str) -> tuple[str, ...]:
     support, entry = target.formats["onnx"], target.lookup("onnx", op)
-    status = support.on_unsupported if entry.status == "unsupported" else entry.status
+    status = operator_status(target, "onnx", op)
     limited = status == "runs" and any(limit.outcome != "note" for limit in support.limits_on(op))
     return (
         code(target.id),

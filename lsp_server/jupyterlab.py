@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-#: JupyterLab runs one server for a language, and among equals takes the first by name. With this name, opcheck
-#: runs only where the user has no other.
+#: JupyterLab runs one server for a language, and among equals takes the first by name. With this name,
+#: opcheck runs only where the user has no other.
 KEY = "zz-opcheck"
 
 

@@ -91,7 +91,7 @@ class Session:
     def look_for_changes(self) -> bool:
         """Whether a file has changed or a read has ended, so that `update` has work to do."""
         for folder, old in list(self._configurations.items()):
-            if (new := _configuration(folder)) != old:
+            if (new := read_configuration(folder)) != old:
                 self._configurations[folder] = new
                 if new.catalog is not old.catalog:
                     self.reader.forget()
@@ -126,7 +126,7 @@ class Session:
 
     def configuration(self, folder: Path) -> Configuration:
         if folder not in self._configurations:
-            self._configurations[folder] = _configuration(folder)
+            self._configurations[folder] = read_configuration(folder)
         return self._configurations[folder]
 
     def _check(self, root: str | Path) -> Checked:
@@ -147,11 +147,11 @@ class Session:
         script = load(root) if isinstance(root, Path) else self.documents[root].script
         if script is None or len(script.text) > MAX_SOURCE_BYTES:
             return checked
-        settings = self.configuration(
+        settings, catalog, _ = self.configuration(
             root.parent if isinstance(root, Path) else self.documents[root].folder
-        ).settings
+        )
         try:
-            checked.result = lint(script, settings=settings, read=read, load=load)
+            checked.result = lint(script, settings=settings, catalog=catalog, read=read, load=load)
         except Exception:
             logger.exception("could not check %s", root)
             return checked
@@ -161,7 +161,7 @@ class Session:
         return checked
 
 
-def _configuration(folder: Path) -> Configuration:
+def read_configuration(folder: Path) -> Configuration:
     try:
         settings = load_settings(folder)
         validate(settings)

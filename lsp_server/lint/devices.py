@@ -7,9 +7,9 @@ causes that appear only with the feature in question are the answer.
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from capability.targets.schema import Operator
+from capability.targets.schema import Evidence
 from capability.targets.target import Target
 
 if TYPE_CHECKING:
@@ -18,22 +18,47 @@ if TYPE_CHECKING:
 Format = Literal["onnx", "tflite"]
 
 
-def operator_refusal(target: Target, model_format: Format, op: str) -> Operator | None:
-    """Its status is `fails` or `fallback`."""
-    entry = target.lookup(model_format, op)
-    status = target.formats[model_format].on_unsupported if entry.status == "unsupported" else entry.status
-    if status == "fails" or status == "fallback":
-        return Operator(status=status, why=entry.why, advice=entry.advice, evidence=entry.evidence)
-    return None
+class Refusal(NamedTuple):
+    consequence: str
+    """The end of a sentence, such as "does not run on TARGET"."""
+    why: str
+    evidence: Evidence | None
+    advice: str
 
 
-def consequence(effect: str, target: Target) -> str:
-    return f"falls back to the CPU on {target.id}" if effect == "fallback" else f"does not run on {target.id}"
+def _refusal(target: Target, effect: str, why: str, evidence: Evidence | None, advice: str) -> Refusal:
+    lead = "falls back to the CPU on" if effect == "fallback" else "does not run on"
+    return Refusal(f"{lead} {target.id}", why, evidence, advice)
+
+
+def _common(target: Target, causes: list[Cause | None]) -> Refusal | None:
+    """Only what holds for every operator that was tried is held against a model."""
+    first = causes[0]
+    return (
+        _refusal(target, first.effect, first.why, first.evidence, first.advice)
+        if first and all(causes)
+        else None
+    )
+
+
+def operator_status(target: Target, model_format: Format, op: str) -> str:
+    """`runs`, `fallback`, `fails` or `unknown`, apart from any limits."""
+    status = target.lookup(model_format, op).status
+    return target.formats[model_format].on_unsupported if status == "unsupported" else status
+
+
+def operator_refusal(target: Target, model_format: Format, op: str) -> Refusal | None:
+    status, entry = operator_status(target, model_format, op), target.lookup(model_format, op)
+    if status not in ("fails", "fallback"):
+        return None
+    host = target.hosts.get(model_format)
+    if host and operator_status(host, model_format, op) == "fails":
+        status = "fails"
+    return _refusal(target, status, entry.why, target.evidence_of(entry), entry.advice)
 
 
 @lru_cache(maxsize=256)
-def dynamic_input_refusal(target: Target, model_format: Format) -> Cause | None:
-    """Only if it does not hang on the operator: both a unary and a binary one must be refused."""
+def dynamic_input_refusal(target: Target, model_format: Format) -> Refusal | None:
     refusals = []
     for op in ("Relu", "Add") if model_format == "onnx" else ("RELU", "ADD"):
         causes = [
@@ -42,18 +67,18 @@ def dynamic_input_refusal(target: Target, model_format: Format) -> Cause | None:
             for cause in _causes(target, model_format, op, dtype, dynamic=True)
         ]
         refusals.append(next((cause for cause in causes if cause.rule == "dynamic-shape"), None))
-    return refusals[0] if all(refusals) else None
+    return _common(target, refusals)
 
 
 @lru_cache(maxsize=256)
-def float_refusal(target: Target) -> Cause | None:
+def float_refusal(target: Target) -> Refusal | None:
     """Whether TFLite operators that it takes in int8 are refused in float32."""
     refusals = []
     for op in ("RELU", "ADD"):
         quantized = {cause.rule for cause in _causes(target, "tflite", op, "int8")}
         causes = (cause for cause in _causes(target, "tflite", op, "float32") if cause.rule not in quantized)
         refusals.append(next(causes, None))
-    return refusals[0] if all(refusals) else None
+    return _common(target, refusals)
 
 
 def _causes(

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from capability.errors import OpcheckError
 from capability.rules import RULES
 from capability.settings import Settings
+from capability.targets.catalog import Catalog
 from capability.targets.target import Target
 from capability.tomlfile import did_you_mean
 from lsp_server.lint.artifacts import Linked, Reader, Request, speaking_links, stamp_of
@@ -38,9 +39,10 @@ def validate(settings: Settings) -> None:
         raise OpcheckError(f"{where}ignore: no rule is called {name!r}{did_you_mean(name, RULES)}")
 
 
-def _choose(script: Script, targets: Sequence[str], settings: Settings) -> tuple[list[Target], Settings]:
+def _choose(
+    script: Script, targets: Sequence[str], settings: Settings, catalog: Catalog
+) -> tuple[list[Target], Settings]:
     """The command line comes first, then the script's comments, then the settings."""
-    catalog = settings.catalog
     if targets:
         return catalog.resolve(targets), settings
     commented: dict[str, Target] = {}
@@ -60,13 +62,15 @@ def lint(
     script: Script,
     *,
     settings: Settings,
+    catalog: Catalog | None = None,
     targets: Sequence[str] = (),
     read: Reader | None = None,
     load: Loader = load_script,
 ) -> Result:
     """Without `read`, artifacts are left out."""
     validate(settings)
-    chosen, settings = _choose(script, targets, settings)
+    catalog = catalog or settings.catalog
+    chosen, settings = _choose(script, targets, settings, catalog)
     facts = read_facts(script, load)
     artifacts = []
     for link in speaking_links(facts.links) if read else ():
@@ -77,7 +81,7 @@ def lint(
                 artifact.frames, [script, *facts.imported], load, request.stamp.modified
             )
             artifacts.append(Linked(link, request, artifact, lines, outdated))
-    context = Context(script, facts, settings, settings.catalog, chosen, artifacts)
+    context = Context(script, facts, settings, catalog, chosen, artifacts)
 
     found = [problem for linked in artifacts for problem in _of_artifact(linked)]
     confirmed = {(p.target, place.script, place.span.line) for p in found for place in p.lines.values()}
@@ -86,7 +90,10 @@ def lint(
         for problem in check(context) if name not in settings.ignore else ():
             place = problem.place
             if name not in _FORECASTS or (problem.target, place.script, place.span.line) not in confirmed:
-                distinct[name, problem.message, place.script, place.span] = replace(problem, rule=name)
+                key = (name, problem.message, place.script, place.span)
+                # One line may serve several exports.
+                if key not in distinct or problem.severity == "error":
+                    distinct[key] = replace(problem, rule=name)
     problems = [problem for problem in (*distinct.values(), *found) if not _is_silenced(problem)]
     problems.sort(
         key=lambda p: (p.place.script is not script, str(p.place.script.path), p.place.span, p.rule)

@@ -1,7 +1,8 @@
 """Parses code as it is being typed: with IPython's magics, and with syntax errors.
 
 A script is parsed in chunks, one for each cell and top-level definition. An edit then costs one chunk's
-parsing, and an error stays inside its chunk. Lines and columns are always those of the script.
+parsing, and an error stays inside its chunk. A chunk's tree counts lines from the chunk's start, so it
+still serves when lines are added above it.
 """
 
 from __future__ import annotations
@@ -30,7 +31,9 @@ _STRING = (
 )
 _OUTLINE = re.compile(rf"{_STRING}|#[^\n]*|\n(?=@|def |class |async def )")
 _TOKEN = re.compile(rf"{_STRING}|#[^\n]*|\\\n|[][(){{}}\n]")
-_MAGIC = re.compile(r"^([ \t]*)(?:([\w.]+(?:, *[\w.]+)*) *= *)?(!!?|%)(?!=)(.*)|^[ \t]*[\w.?*]*\?$", re.M)
+_MAGIC = re.compile(
+    r"^([ \t]*)(?:([\w.]+(?:, *[\w.]+)*) *= *)?(!!?|%)(?!=)(.*)|^[ \t]*(?:[\w.?*]*\?|\?[\w.?*]+)$", re.M
+)
 _PYTHON_CELL_MAGICS = {"opcheck", "time", "timeit", "capture", "prun", "debug"}
 _SHELL_CELL_MAGICS = {"bash", "sh", "system", "sx", "!"}
 _BLOCK = re.compile(r"\s*(if|elif|else|for|while|with|try|except|finally)\b")
@@ -38,7 +41,8 @@ _BLOCK = re.compile(r"\s*(if|elif|else|for|while|with|try|except|finally)\b")
 
 @dataclass(frozen=True)
 class Parsed:
-    body: tuple[ast.stmt, ...] = ()
+    body: tuple[tuple[int, ast.stmt], ...] = ()
+    """Each top-level statement, after the number of lines before its chunk."""
     comments: tuple[tuple[int, int], ...] = ()
     """The line and column of each comment that mentions opcheck."""
     errors: tuple[tuple[int, str], ...] = ()
@@ -47,7 +51,7 @@ class Parsed:
 
 @lru_cache(maxsize=64)
 def parse(script: Script) -> Parsed:
-    body: list[ast.stmt] = []
+    body: list[tuple[int, ast.stmt]] = []
     comments: list[tuple[int, int]] = []
     errors: list[tuple[int, str]] = []
     for first_line, text in _cells(script):
@@ -67,9 +71,9 @@ def parse(script: Script) -> Parsed:
                     starts.append((line + 1, start + 1))
         ends = [offset for _, offset in starts[1:]] + [len(text)]
         for (line, start), end in zip(starts, ends, strict=True):
-            chunk = _parse_chunk(line, text[start:end])
-            body += chunk.body
-            errors += chunk.errors
+            statements, error = _parse_chunk(text[start:end])
+            body += ((line - 1, statement) for statement in statements)
+            errors += [(line + error[0], error[1])] if error else []
     return Parsed(tuple(body), tuple(comments), tuple(errors))
 
 
@@ -93,32 +97,30 @@ def _cells(script: Script) -> Iterator[tuple[int, str]]:
 
 
 @lru_cache(maxsize=2048)
-def _parse_chunk(first_line: int, text: str) -> Parsed:
+def _parse_chunk(text: str) -> tuple[list[ast.stmt], tuple[int, str] | None]:
+    """Its statements, and the line index and message of its first error."""
     if ("!" in text or "%" in text or "?" in text) and _MAGIC.search(text):
         text = _mask_magics(text)
-    errors: list[tuple[int, str]] = []
+    first_error = None
     for _ in range(_MAX_REPAIRS):
         try:
-            return Parsed(body=_parse_at(first_line, text), errors=tuple(errors[:1]))
+            return _parse_text(text), first_error
         except SyntaxError as error:
             lines = text.split("\n")
-            index = min(max((error.lineno or 0) - first_line, 0), len(lines) - 1)
-            errors.append((first_line + _repair(lines, index, error.msg), error.msg))
-            text = "\n".join(lines)
+            start = _repair(lines, min(max((error.lineno or 0) - 1, 0), len(lines) - 1), error.msg)
+            first_error, text = first_error or (start, error.msg), "\n".join(lines)
         except (ValueError, RecursionError, MemoryError):
-            errors.append((first_line, "too deeply nested"))
-            break
-    return Parsed(errors=tuple(errors[:1]))
+            return [], (0, "too deeply nested")
+    return [], first_error
 
 
-def _parse_at(first_line: int, text: str) -> tuple[ast.stmt, ...]:
+def _parse_text(text: str) -> list[ast.stmt]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if text[:1] in (" ", "\t") and text.split("\n", 1)[0].strip()[:1] not in ("", "#"):
             # IPython takes a cell that is indented as a whole.
-            tree = ast.parse("\n" * (first_line - 1) + "if 1:\n" + text)
-            return tuple(ast.increment_lineno(tree, -1).body)
-        return tuple(ast.parse("\n" * (first_line - 1) + text).body)
+            return ast.increment_lineno(ast.parse(f"if 1:\n{text}"), -1).body
+        return ast.parse(text).body
 
 
 def _statement_starts(text: str) -> Iterator[tuple[int, re.Match[str] | None]]:

@@ -14,6 +14,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from capability.errors import OpcheckError
 from capability.report.locations import shown_path
 from capability.report.model import Location
@@ -85,12 +87,12 @@ class Script:
         text = self.line(number)
         return Span(number, len(text) - len(text.lstrip()), number, len(text.rstrip()))
 
-    def span_of(self, node: ast.AST) -> Span:
+    def span_of(self, node: ast.AST, shift: int) -> Span:
         assert isinstance(node, ast.expr | ast.stmt | ast.keyword)
-        end_line = node.end_lineno or node.lineno
+        line, end_line = node.lineno + shift, (node.end_lineno or node.lineno) + shift
         return Span(
-            node.lineno,
-            self._column(node.lineno, node.col_offset),
+            line,
+            self._column(line, node.col_offset),
             end_line,
             self._column(end_line, node.end_col_offset or 0),
         )
@@ -104,15 +106,17 @@ def _lines(text: str) -> tuple[str, ...]:
     return tuple(split_lines(_UNPARSABLE.sub("\ufffd", text.removeprefix("\ufeff"))))
 
 
-class Place(NamedTuple):
+class Place(Struct, frozen=True):
     """A piece of a script. Most are never shown, so a node's span is worked out only on demand."""
 
     script: Script
     at: ast.AST | Span
+    shift: int = 0
+    """How many lines come before the chunk that a node was parsed in."""
 
     @property
     def span(self) -> Span:
-        return self.at if isinstance(self.at, Span) else self.script.span_of(self.at)
+        return self.at if isinstance(self.at, Span) else self.script.span_of(self.at, self.shift)
 
     @property
     def text(self) -> str:
@@ -134,7 +138,7 @@ class Place(NamedTuple):
         )
 
     def to(self, at: ast.AST | Span) -> Place:
-        return Place(self.script, at)
+        return Place(self.script, at, self.shift)
 
     def search(self, pattern: str) -> Place | None:
         """The first match inside this place that lies on one line."""

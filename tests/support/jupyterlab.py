@@ -34,6 +34,12 @@ class Lab:
         page.goto(f"{self.url}lab/workspaces/{secrets.token_hex(4)}/tree/{name}?token={self.token}")
         page.wait_for_selector(".jp-MainAreaWidget:not(.lm-mod-hidden) .cm-content")
 
+    def run_all(self, page):
+        page.wait_for_function(
+            "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
+        )
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
+
 
 def write_notebook(path, *sources):
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}

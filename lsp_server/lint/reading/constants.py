@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from lsp_server.lint.reading.expressions import Evaluator
 
 _MAX_TEXT = 4096
-_MAX_ITEMS = 256
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -141,7 +140,7 @@ def binary(run: Evaluator, op: ast.operator, left: Value, right: Value, place: P
 def _concatenated(first: Items | None, second: Items | None) -> Items:
     values = tuple(value for items in (first, second) if items for value in items.values)
     complete = bool(first and first.complete and second and second.complete)
-    return Items(values[:_MAX_ITEMS], complete and len(values) <= _MAX_ITEMS)
+    return Items(values, complete)
 
 
 def compare(op: ast.cmpop, left: Value, right: Value) -> Value:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import builtins
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
+from lsp_server.lint.parsing import SHELL, UNREAD
 from lsp_server.lint.reading import constants, tensors
 from lsp_server.lint.reading.facts import Facts
 from lsp_server.lint.reading.heap import Heap
@@ -38,7 +40,10 @@ from lsp_server.lint.script import Place, Script
 
 #: A scope's slot for the modules that it imports `*` from.
 STARS = ("stars",)
+#: Past this, loops are read once and calls are not followed, so that no file takes long.
+MAX_STEPS = 100_000
 _MAX_UNROLLED = 32
+_BUILTINS = {*dir(builtins), "get_ipython", SHELL, UNREAD}
 
 
 @dataclass(slots=True)
@@ -48,6 +53,7 @@ class Frame:
     statement: ast.AST
     method: tuple[Object, Value] | None = None
     """The class that defines the running method, and its `self`."""
+    shift: int = 0
     defining: Object | None = None
     """The class whose body is being read."""
     returns: list[Value] = field(default_factory=list)
@@ -73,7 +79,7 @@ class Evaluator(ABC):
     def resolve(self, imported: Imported) -> Value: ...
 
     def here(self, node: ast.AST) -> Place:
-        return Place(self.frame.script, node)
+        return Place(self.frame.script, node, self.frame.shift)
 
     def evaluate(self, node: ast.expr) -> Value:
         self.steps += 1
@@ -94,8 +100,8 @@ class Evaluator(ABC):
 
     def elements(self, iterable: Value) -> Items:
         """What a loop goes through. It is never empty unless the loop certainly does not run."""
-        items = items_of(iterable)
-        if isinstance(iterable, Object) and iterable.kind == "dict":
+        items = items_of(iterable) if self.steps < MAX_STEPS else None
+        if isinstance(iterable, Object) and iterable.kind == "dict" and self.steps < MAX_STEPS:
             items = constants.dict_view(iterable, "keys")
         if items is not None and (items.values or items.complete):
             return Items(items.values[:_MAX_UNROLLED], items.complete and len(items.values) <= _MAX_UNROLLED)
@@ -119,8 +125,8 @@ class Evaluator(ABC):
         """An attribute that the user's code defines. `after` is the class that `super()` starts behind."""
         if not isinstance(owner, Object):
             return None
-        lineage = list(ancestry(owner))
-        for holder in lineage[lineage.index(after) + 1 :] if after in lineage else lineage:
+        holders = (owner, *owner.inherited)
+        for holder in holders[holders.index(after) + 1 :] if after and after in holders else holders:
             if isinstance(holder, Object) and name in holder.slots:
                 value = holder.slots[name]
                 if owner.is_open and holder is not owner and isinstance(value, Const):
@@ -162,21 +168,32 @@ class Evaluator(ABC):
         return UNKNOWN if value is MAYBE else value
 
     def _constant(self, node: ast.Constant) -> Value:
-        return Const(node.value, Place(self.frame.script, node))
+        return Const(node.value, self.here(node))
 
     def _name(self, node: ast.Name) -> Value:
-        value = self.lookup(self.frame.scope, node.id)
-        return Name(f"builtins.{node.id}") if value is None else value
+        value = self.frame.scope.slots.get(node.id)
+        if value is None or type(value) is Imported:
+            value = self.lookup(self.frame.scope, node.id)
+        if value is None and node.id in _BUILTINS:
+            return Name(f"builtins.{node.id}")
+        return UNKNOWN if value is None else value
 
     def _attribute(self, node: ast.Attribute) -> Value:
         return self.attribute(self.evaluate(node.value), node.attr, node)
 
     def _call(self, node: ast.Call) -> Value:
         callee = self.evaluate(node.func)
-        call = Call(self.here(node), self.here(self.frame.statement))
-        if node.args:
-            items = self._spread(node.args, keep_positions=True)
-            call.args, call.more_args = list(items.values), not items.complete
+        frame = self.frame
+        call = Call(Place(frame.script, node, frame.shift), Place(frame.script, frame.statement, frame.shift))
+        for argument in node.args:
+            if type(argument) is ast.Starred:
+                items = items_of(self.evaluate(argument.value)) or Items((), complete=False)
+                call.args += items.values if items.complete and not call.more_args else ()
+                call.more_args |= not items.complete
+            elif call.more_args:
+                self.evaluate(argument)
+            else:
+                call.args.append(self.evaluate(argument))
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
             if keyword.arg is not None:
@@ -188,20 +205,28 @@ class Evaluator(ABC):
                 call.more_kwargs |= value.is_open
             else:
                 call.more_kwargs = True
+        if callee is UNKNOWN and self.trace is not None and self._is_part_of_self(node.func):
+            return tensors.some_output(call)
         return self.apply(callee, call)
 
-    def _spread(self, nodes: list[ast.expr], *, keep_positions: bool = False) -> Items:
+    def _is_part_of_self(self, node: ast.expr) -> bool:
+        while isinstance(node, ast.Attribute | ast.Subscript):
+            node = node.value
+        return bool(
+            self.frame.method and isinstance(node, ast.Name) and self._name(node) is self.frame.method[1]
+        )
+
+    def _spread(self, nodes: list[ast.expr]) -> Items:
         values: list[Value] = []
         complete = True
         for node in nodes:
-            if not isinstance(node, ast.Starred):
-                value = self.evaluate(node)
-                values += [value] if complete or not keep_positions else []
-                continue
-            items = items_of(self.evaluate(node.value)) or Items((), complete=False)
-            values += items.values if complete or not keep_positions else ()
-            complete &= items.complete
-        return Items(tuple(values[: _MAX_UNROLLED * 8]), complete and len(values) <= _MAX_UNROLLED * 8)
+            if isinstance(node, ast.Starred):
+                items = items_of(self.evaluate(node.value)) or Items((), complete=False)
+                values += items.values
+                complete &= items.complete
+            else:
+                values.append(self.evaluate(node))
+        return Items(tuple(values), complete)
 
     def _tuple(self, node: ast.Tuple) -> Value:
         return self._spread(node.elts)
@@ -346,7 +371,7 @@ class Evaluator(ABC):
         return made
 
     def _lambda(self, node: ast.Lambda) -> Value:
-        return Function(node, self.frame.scope, self.frame.script)
+        return Function(node, self.frame.scope, self.here(node))
 
     def _walrus(self, node: ast.NamedExpr) -> Value:
         value = self.evaluate(node.value)
@@ -361,16 +386,6 @@ class Evaluator(ABC):
         if node.value:
             self.heap.escape(self.evaluate(node.value))
         return UNKNOWN
-
-
-def ancestry(owner: Object) -> Iterable[Value]:
-    """An object, its class and the bases of that, in the order that attributes are looked up."""
-    pending: list[Value] = [owner]
-    while pending:
-        current = pending.pop()
-        yield current
-        if isinstance(current, Object) and current.kind in ("instance", "class"):
-            pending += reversed(current.parents)
 
 
 _HANDLERS: dict[type, Callable[..., Value]] = {

@@ -12,6 +12,7 @@ from lsp_server.lint.reading.values import (
     Call,
     Const,
     Items,
+    Name,
     Object,
     Value,
     join,
@@ -32,6 +33,18 @@ class Heap:
     def new(self, kind: str, call: Call | None = None, parents: tuple[Value, ...] = ()) -> Object:
         self._births += 1
         return Object(kind, self._births, {}, {}, call, parents)
+
+    def new_class(self, bases: tuple[Value, ...]) -> Object:
+        made = self.new("class", parents=bases)
+        lineage = [
+            item for base in bases for item in (base, *(base.inherited if isinstance(base, Object) else ()))
+        ]
+        # A base that several classes share comes after all of them.
+        made.inherited = tuple({id(item): item for item in reversed(lineage)}.values())[::-1]
+        made.is_module = any(
+            isinstance(item, Name) and item.dotted.startswith("torch.nn.") for item in lineage
+        )
+        return made
 
     def new_list(self, items: Items) -> Object:
         made = self.new("list")
@@ -85,7 +98,7 @@ class Heap:
         for owner in list(reachable(value)):
             if owner.is_open and owner.kind == "instance":
                 continue
-            is_layer = owner.kind == "instance" or owner.kind.startswith("torch.nn.")
+            is_layer = owner.kind == "instance" or owner.is_module
             for key, held in list(owner.slots.items()):
                 if key == ITEMS and isinstance(held, Items):
                     if not is_layer:

@@ -12,11 +12,11 @@ from pathlib import Path
 from lsp_server.lint.parsing import parse
 from lsp_server.lint.reading import library, modules, tensors
 from lsp_server.lint.reading.constants import keywords
-from lsp_server.lint.reading.expressions import Frame
+from lsp_server.lint.reading.expressions import MAX_STEPS, Frame
 from lsp_server.lint.reading.facts import Conversion, Facts, TorchExport
 from lsp_server.lint.reading.imports import find_module
 from lsp_server.lint.reading.names import library_name
-from lsp_server.lint.reading.statements import MAX_STEPS, Executor
+from lsp_server.lint.reading.statements import Executor
 from lsp_server.lint.reading.values import (
     UNKNOWN,
     Call,
@@ -74,21 +74,24 @@ class Interpreter(Executor):
         hints = re.compile(
             "|".join([_OF_INTEREST.pattern, r"export|convert", *map(re.escape, aliases)]), re.I
         )
+        # Other functions may have run by the time that these are called.
+        for names in re.findall(r"\n[ \t]+global ([\w, ]+)", self.script.text):
+            for name in re.findall(r"\w+", names):
+                self.frame.scope.slots[name] = UNKNOWN
         # Callers first, so that a function is read with its arguments if anything gives them.
         pending = self.functions
         while pending and self.steps < 2 * MAX_STEPS:
             function = pending.pop()
             node = function.node
-            if function.script is not self.script or node in self._followed:
+            if function.place.script is not self.script or node in self._followed:
                 continue
-            if hints.search("\n".join(self.script.lines[node.lineno - 1 : node.end_lineno])):
+            if hints.search(function.place.text):
                 self._read_uncalled(function)
         library.finish(self)
         return self.facts
 
     def _read_uncalled(self, function: Function) -> None:
-        place = self.here(function.node)
-        call = Call(place, place, more_args=True, more_kwargs=True)
+        call = Call(function.place, function.place, more_args=True, more_kwargs=True)
         self.calls.clear()
         self.heap.begin()
         frame = self.frame
@@ -108,7 +111,8 @@ class Interpreter(Executor):
         scope.slots["__name__"] = Const(name)
         if script.path is not None:
             scope.slots["__file__"] = Const(str(script.path.absolute()))
-        for statement in parse(script).body:
+        for shift, statement in parse(script).body:
+            frame.shift = shift
             if script is not self.script:
                 self.execute([statement])
                 continue
@@ -167,19 +171,16 @@ class Interpreter(Executor):
         return scope
 
     def apply(self, callee: Value, call: Call) -> Value:
-        match callee:
-            case Name(dotted):
-                return library.call_function(self, dotted, call)
-            case Function():
-                return self._follow(callee, call)
-            case Method(receiver, Function() as function):
-                return self._follow(function, call, receiver)
-            case Method(receiver, str(name)):
-                return library.call_method(self, receiver, name, call)
-            case Object(kind="class"):
-                return modules.construct(self, callee, call)
-            case Object():
-                return modules.call_object(self, callee, call)
+        if isinstance(callee, Name):
+            return library.call_function(self, callee.dotted, call)
+        if isinstance(callee, Method):
+            if isinstance(callee.function, str):
+                return library.call_method(self, callee.receiver, callee.function, call)
+            return self._follow(callee.function, call, callee.receiver)
+        if isinstance(callee, Function):
+            return self._follow(callee, call)
+        if isinstance(callee, Object):
+            return (modules.construct if callee.kind == "class" else modules.call_object)(self, callee, call)
         return self.lose_track(call)
 
     def lose_track(self, call: Call) -> Value:
@@ -199,7 +200,7 @@ class Interpreter(Executor):
             or not _TRANSPARENT.issuperset(function.decorators)
         ):
             if getattr(node, "name", "") == "forward":
-                return modules.some_output(call)
+                return tensors.some_output(call)
             if receiver is not None and self.trace is None:
                 self.heap.escape(receiver)
             return self.lose_track(call)
@@ -211,7 +212,7 @@ class Interpreter(Executor):
         outer, doubt = self.frame, self.doubt
         scope = self.heap.new("scope", parents=(function.scope,))
         method = (function.owner, receiver) if function.owner and receiver else None
-        frame = self.frame = Frame(function.script, scope, node, method)
+        frame = self.frame = Frame(function.place.script, scope, node, method, function.place.shift)
         self._active.append(node)
         self._followed.add(node)
         self._bind_arguments(node.args, call, [receiver] if receiver else [])

@@ -60,6 +60,7 @@ _SHELLS = {
 }
 #: Libraries that do not change a model's mode or a converter's settings behind the caller's back.
 _HARMLESS = ("builtins.", "torch.", "tensorflow.", "keras.", "onnx.", "logging.", "json.", "numpy.", "os.")
+_TENSOR_FUNCTIONS = ("torch.", "torch.Tensor.", "torch.nn.functional.", "torch.linalg.", "torch.special.")
 _EXPORTING = {"torch.onnx.is_in_onnx_export": True, "torch.jit.is_scripting": False}
 
 
@@ -110,7 +111,9 @@ def _call_torch(run: Interpreter, name: str, call: Call) -> Value:
     if name == "litert_torch.convert":
         model, inputs = call.get("module", 0) or UNKNOWN, call.get("sample_args", 1)
         uses = modules.trace(run, model, inputs, call.get("sample_kwargs", 2), call, None)
-        return _result(run, tflite.litert_torch_convert(run, call, uses))
+        # A helper that has had the model may have quantized it in place.
+        plain = isinstance(model, Object) and modules.is_module(model) and not model.is_open
+        return _result(run, tflite.litert_torch_convert(run, call, uses, plain=plain))
     if name in _LOADERS:
         _link_argument(run, call, *_LOADERS[name], writes=False)
     elif name in _EXPORTING and run.trace is not None:
@@ -119,7 +122,7 @@ def _call_torch(run: Interpreter, name: str, call: Call) -> Value:
         return run.heap.new(name, call)
     elif name == f"torch.nn.{last}" and last[0].isupper():
         return modules.construct_layer(run, name, call)
-    elif name.removesuffix(last) in ("torch.", "torch.nn.functional.", "torch.linalg.", "torch.special."):
+    elif name.removesuffix(last) in _TENSOR_FUNCTIONS:
         return tensors.call_function(run, name, call)
     elif not name.startswith(("torch.nn.init.", "torch.optim.")):
         return run.lose_track(call)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from lsp_server.lint.reading import constants, tensors
-from lsp_server.lint.reading.expressions import ancestry
 from lsp_server.lint.reading.facts import Use
+from lsp_server.lint.reading.tensors import some_output
 from lsp_server.lint.reading.values import (
     ITEMS,
     UNKNOWN,
@@ -52,15 +53,12 @@ _CHANGE_NOTHING = {
 
 
 def is_module(value: Value) -> bool:
-    if not isinstance(value, Object):
-        return False
-    if value.kind == "instance":
-        return any(isinstance(base, Name) and base.dotted.startswith("torch.nn.") for base in ancestry(value))
-    return value.kind.startswith("torch.nn.")
+    return isinstance(value, Object) and value.is_module and value.kind != "class"
 
 
 def construct(run: Interpreter, cls: Object, call: Call) -> Value:
     instance = run.heap.new("instance", call, (cls,))
+    instance.inherited, instance.is_module = (cls, *cls.inherited), cls.is_module
     if is_module(instance):
         instance.slots["training"] = Const(True)
     initializer = run.member(instance, "__init__")
@@ -68,7 +66,7 @@ def construct(run: Interpreter, cls: Object, call: Call) -> Value:
         run.apply(Method(instance, initializer), call)
     elif is_module(instance):
         call_method(run, instance, "__init__", call)
-    else:
+    elif call.values or call.more_args or call.more_kwargs or cls.parents:
         # A dataclass, or a library's base class: the arguments may override the class's own attributes.
         run.lose_track(call)
         run.heap.escape(instance)
@@ -79,7 +77,7 @@ def construct_layer(run: Interpreter, kind: str, call: Call) -> Value:
     if kind == "torch.nn.Parameter":
         return Tensor(data=False)
     layer = run.heap.new(kind, call)
-    layer.slots["training"] = Const(True)
+    layer.is_module, layer.slots["training"] = True, Const(True)
     if kind in _CONTAINERS:
         layer.slots[ITEMS] = _children(kind, call)
     return layer
@@ -95,15 +93,16 @@ def _children(kind: str, call: Call) -> Items:
 
 def call_method(run: Interpreter, module: Object, name: str, call: Call) -> Value:
     """A method that a module inherits from torch, or a layer that was attached out of sight."""
-    if name == "__init__" and Name("torch.nn.Sequential") in ancestry(module):
+    if name == "__init__" and Name("torch.nn.Sequential") in module.inherited:
         run.heap.write(module, ITEMS, _children("torch.nn.Sequential", call))
     if name in ("eval", "train"):
         mode = False if name == "eval" else truth(call.get("mode", 0) or Const(True))
         for part in list(reachable(module)):
             if "training" in part.slots:
                 run.heap.write(part, "training", UNKNOWN if mode is None else Const(mode))
-    dtypes = [value for value in call.values if not isinstance(value, Const | Object)]
-    if name in ("half", "bfloat16") or (name in ("to", "type") and any(isinstance(v, Name) for v in dtypes)):
+    if name in ("half", "bfloat16") or (
+        name in ("to", "type") and any(isinstance(v, Name) for v in call.values)
+    ):
         run.heap.write(module, _HALF, Const(True))
     if name in _RETURN_SELF:
         return module
@@ -137,11 +136,6 @@ def _call_library_layer(run: Interpreter, layer: Object, call: Call) -> Value:
         step = replace(call, args=[value])
         value = call_object(run, child, step) if isinstance(child, Object) else some_output(step)
     return value
-
-
-def some_output(call: Call) -> Value:
-    """What a layer that cannot be followed gives."""
-    return Tensor(sure=False) if any(map(tensors.has_data, call.values)) else UNKNOWN
 
 
 def forward_parameters(run: Interpreter, model: Value) -> tuple[str, ...]:

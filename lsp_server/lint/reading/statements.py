@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from lsp_server.lint.reading import constants, tensors, tflite
-from lsp_server.lint.reading.expressions import STARS, Evaluator
+from lsp_server.lint.reading.expressions import MAX_STEPS, STARS, Evaluator
 from lsp_server.lint.reading.values import (
     ITEMS,
     UNKNOWN,
@@ -26,8 +26,6 @@ from lsp_server.lint.reading.values import (
 from lsp_server.lint.script import Script
 
 Flow = Literal["next", "loop", "return", "raise"]
-#: Past this, loops are read once and calls are not followed, so that no file takes long.
-MAX_STEPS = 150_000
 _GLOBALS = ("globals",)
 
 
@@ -77,8 +75,8 @@ class Executor(Evaluator):
 
     def _bind(self, name: str, value: Value) -> None:
         scope = self.frame.scope
-        shared = items_of(scope.slots.get(_GLOBALS))
-        if shared and Const(name) in shared.values:
+        shared = scope.slots.get(_GLOBALS)
+        if isinstance(shared, Items) and Const(name) in shared.values:
             while scope.parents and isinstance(scope.parents[0], Object):
                 scope = scope.parents[0]
                 if name in scope.slots:
@@ -88,7 +86,8 @@ class Executor(Evaluator):
     def set_attribute(self, owner: Value, name: str, value: Value, node: ast.expr) -> None:
         if isinstance(owner, Object) and owner.kind not in ("list", "dict"):
             self.heap.write(owner, name, value)
-            tflite.note_assignment(self, owner, name, value, node)
+            if owner.kind.startswith("tensorflow."):
+                tflite.note_assignment(self, owner, name, value, node)
         elif not isinstance(owner, Tensor):
             self.heap.clobbered.add(name)
             self.heap.escape(value)
@@ -246,12 +245,12 @@ class Executor(Evaluator):
         decorators = tuple(
             name.dotted.removeprefix("builtins.") if isinstance(name, Name) else "" for name in names
         )
-        function = Function(node, scope, self.frame.script, owner, decorators)
+        function = Function(node, scope, self.here(node), owner, decorators)
         self.functions.append(function)
         self._bind(node.name, function)
 
     def _class(self, node: ast.ClassDef) -> None:
-        made = self.heap.new("class", parents=tuple(map(self.evaluate, node.bases)))
+        made = self.heap.new_class(tuple(map(self.evaluate, node.bases)))
         frame = self.frame
         outer = frame.scope, frame.defining
         frame.scope, frame.defining = self.heap.new("scope", parents=(frame.scope,)), made

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from lsp_server.lint.reading.facts import Use, UseKind
 from lsp_server.lint.reading.values import (
@@ -24,13 +26,14 @@ from lsp_server.lint.reading.values import (
     truth,
 )
 from lsp_server.lint.script import Place
+from lsp_server.lint.torch_calls import entries
 
 if TYPE_CHECKING:
     from lsp_server.lint.reading.expressions import Evaluator
 
 FP16_MAX = 65504.0
 _FP32_MAX = 3.4028234663852886e38
-_TENSOR_DTYPE = Method(UNKNOWN, "dtype")
+_TENSOR_DTYPE = Method(Tensor(), "dtype")
 
 
 def _words(text: str) -> frozenset[str]:
@@ -44,7 +47,7 @@ _METADATA = _words(
 )
 _FACTORIES = _words(
     "zeros ones empty full rand randn randint arange linspace eye zeros_like ones_like empty_like full_like "
-    "new_zeros new_ones new_empty new_full from_numpy hann_window"
+    "new_zeros new_ones new_empty new_full from_numpy hann_window tensor as_tensor"
 )
 _BOOLEAN = _words(
     "gt ge lt le eq ne bool isnan isinf isfinite any all logical_and logical_or logical_not logical_xor"
@@ -62,6 +65,8 @@ _FILLS = {
     "fill": (("value", 1),),
     "where": (("input", 1), ("other", 2)),
 }
+_ROLES = {ast.Add: "operand", ast.Sub: "operand", ast.Mult: "operand", ast.Div: "divisor"}
+_LOGICAL = (ast.BitAnd, ast.BitOr, ast.BitXor)
 _WIDE_FLOATS = _words("torch.float32 torch.float torch.float64 torch.double torch.bfloat16")
 _RECURRENT = _words("torch.nn.GRU torch.nn.LSTM torch.nn.RNN torch.nn.MultiheadAttention")
 
@@ -165,15 +170,18 @@ def assign_index(run: Evaluator, owner: Tensor, key: Value, value: Value, node: 
 
 
 def arithmetic(run: Evaluator, operator: ast.operator, left: Value, right: Value) -> Value:
-    operands = [side for side in (left, right) if isinstance(side, Tensor)]
-    data = any(operand.data for operand in operands)
-    sure = any(operand.sure for operand in operands)
-    scalar = all(operand.scalar for operand in operands)
-    if data and not scalar and isinstance(operator, ast.Add | ast.Sub | ast.Mult | ast.Div):
-        for side in (left, right):
-            _note_number(run, side, "divisor" if isinstance(operator, ast.Div) else "operand")
-    boolean = isinstance(operator, ast.BitAnd | ast.BitOr | ast.BitXor) and all(t.boolean for t in operands)
-    return Tensor(data=data, sure=sure, boolean=boolean, scalar=scalar)
+    first = left if isinstance(left, Tensor) else right
+    second = right if isinstance(right, Tensor) else left
+    assert isinstance(first, Tensor) and isinstance(second, Tensor)
+    result = Tensor(
+        data=first.data or second.data,
+        sure=first.sure or second.sure,
+        boolean=type(operator) in _LOGICAL and first.boolean and second.boolean,
+        scalar=first.scalar and second.scalar,
+    )
+    if result.data and not result.scalar and (role := _ROLES.get(type(operator))):
+        _note_number(run, right if isinstance(left, Tensor) else left, role)
+    return result
 
 
 def compare(operator: ast.cmpop, left: Value, right: Value) -> Value | None:
@@ -215,29 +223,35 @@ def call_function(run: Evaluator, dotted: str, call: Call) -> Value:
     name = dotted.rpartition(".")[2].removesuffix("_")
     if name in _METADATA or name.startswith(("is_", "get_", "_", "has_")):
         return UNKNOWN
-    data = any(map(has_data, call.values))
+    values = call.values
+    data = any(map(has_data, values))
     for keyword, position in _FILLS.get(name, ()):
         dtype = call.get("dtype")
-        if not isinstance(dtype, Name) or dtype.dotted in _WIDE_FLOATS:
+        if (
+            dtype is None
+            or dtype == _TENSOR_DTYPE
+            or (isinstance(dtype, Name) and dtype.dotted in _WIDE_FLOATS)
+        ):
             _note_number(run, call.get(keyword, position), "fill")
     if name == "tensor" and call.args and _is_beyond_fp16(call.args[0]):
         # It is judged where it is used, like the bare number.
         return call.args[0]
-    if name in _FACTORIES or name in ("tensor", "as_tensor"):
+    if name in _FACTORIES:
         return Tensor(data=False)
-    if not any(isinstance(value, Tensor) or has_data(value) for value in call.values):
+    if not (data or any(isinstance(value, Tensor) for value in values)):
         return UNKNOWN
     if name == "dropout" and truth(call.get("training", 2)) and call.get("p", 1) != Const(0):
         note(run, "training", call.head, "dropout")
-    if data:
-        one_argument_where = name == "where" and len(call.values) == 1
-        place = _method_name(call) if dotted.startswith("torch.Tensor.") else call.head
-        note(run, "call", place, "torch.nonzero" if one_argument_where else dotted.removesuffix("_"))
-    first = call.args[0] if call.args else None
-    boolean = name in _BOOLEAN or (name in _KEEPS_TYPE and isinstance(first, Tensor) and first.boolean)
+    listed = "torch.nonzero" if name == "where" and len(values) == 1 else dotted.removesuffix("_")
+    if data and listed in entries():
+        note(run, "call", _method_name(call) if dotted.startswith("torch.Tensor.") else call.head, listed)
     if name in _SEVERAL:
         return Tensor(data=data, sure=False)
-    return Tensor(data=data, boolean=boolean)
+    first = call.args[0] if call.args else None
+    return Tensor(
+        data=data,
+        boolean=name in _BOOLEAN or (name in _KEEPS_TYPE and isinstance(first, Tensor) and first.boolean),
+    )
 
 
 def _method_name(call: Call) -> Place:
@@ -249,14 +263,19 @@ def _method_name(call: Call) -> Place:
     return head.to(span._replace(line=span.end_line, column=span.end_column - len(head.at.attr)))
 
 
+def some_output(call: Call) -> Value:
+    """What a layer that cannot be followed gives."""
+    return Tensor(sure=False) if any(map(has_data, call.values)) else UNKNOWN
+
+
 def call_layer(run: Evaluator, layer: Object, call: Call) -> Value:
     """One of `torch.nn`'s layers."""
     data = any(map(has_data, call.values))
     if data and layer.call is not None:
-        note(run, "call", layer.call.head, layer.kind)
+        if layer.kind in entries():
+            note(run, "call", layer.call.head, layer.kind)
         name = layer.kind.rpartition(".")[2]
-        rate = layer.call.get("p", 0)
-        drops = "Dropout" in name and (rate is None or truth(rate))
+        drops = "Dropout" in name and truth(layer.call.get("p", 0) or Const(0.5))
         if (drops or name.startswith("BatchNorm")) and layer.slots.get("training") == Const(True):
             note(run, "training", layer.call.head, name)
     if layer.kind == "torch.nn.Identity" and call.args:

@@ -130,13 +130,13 @@ def keras_export(run: Executor, model: Value, call: Call) -> Conversion:
     return conversion
 
 
-def litert_torch_convert(run: Executor, call: Call, uses: tuple[Use, ...]) -> Conversion:
+def litert_torch_convert(run: Executor, call: Call, uses: tuple[Use, ...], *, plain: bool) -> Conversion:
     conversion = Conversion(
         call=call,
         route="litert-torch",
         settings={},
         complete=all(is_none(call.get(name)) for name in ("quant_config", "_ai_edge_converter_flags")),
-        quantized_model=False if uses else None,
+        quantized_model=False if plain else None,
         dynamic_input=call.where("dynamic_shapes") if truth(call.get("dynamic_shapes")) else None,
         uses=uses,
     )

@@ -1,22 +1,27 @@
-"""What is known of a value without running the code."""
+"""What is known of a value without running the code.
+
+These are made by the thousand after every edit, and a Struct is several times cheaper to make than a
+dataclass.
+"""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
-from lsp_server.lint.script import Place, Script
+from msgspec import Struct, field
+
+from lsp_server.lint.script import Place
 
 #: In a `Text`, a part that is not known.
 GAP = "\0"
 #: Slots that no attribute or dictionary key can collide with.
 ITEMS = ("items",)
 OPEN = ("open",)
+_MAX_ITEMS = 1024
 
 
-@dataclass(frozen=True, eq=False)
 class Unknown:
     pass
 
@@ -26,39 +31,37 @@ UNKNOWN = Unknown()
 MAYBE = Unknown()
 
 
-@dataclass(slots=True)
-class Const:
+class Const(Struct, eq=False):
     """A number, string, path or None."""
 
     value: object
-    place: Place | None = field(default=None, compare=False)
+    place: Place | None = None
     """The expression that an edit would have to change."""
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Const) and self.value == other.value
 
-@dataclass(slots=True)
-class Text:
+
+class Text(Struct):
     """A string with gaps."""
 
     text: str
 
 
-@dataclass(slots=True)
-class Name:
+class Name(Struct):
     """Something from a library, by its full dotted name."""
 
     dotted: str
 
 
-@dataclass(slots=True)
-class Imported:
+class Imported(Struct):
     """One of the user's own modules, or a member of it. It is read when it is first used."""
 
     path: Path
     member: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Tensor:
+class Tensor(Struct, frozen=True):
     data: bool = True
     """It depends on the model's inputs, so an exporter cannot fold it away."""
     sure: bool = True
@@ -68,17 +71,25 @@ class Tensor:
     """A Python value taken out of a tensor, as by `item()`."""
 
 
-@dataclass(slots=True)
-class Items:
+class Items(Struct):
     """A tuple, or the contents of a list."""
 
     values: tuple[Value, ...]
     complete: bool = True
     """If not, these are some of the elements, at no particular positions."""
+    size: int = 0
+
+    def __post_init__(self) -> None:
+        # Doubling a sequence in each of a few lines would otherwise make one too large to go through.
+        self.size = len(self.values)
+        for value in self.values:
+            if type(value) is Items:
+                self.size += value.size
+        if self.size > _MAX_ITEMS:
+            self.values, self.complete, self.size = (), False, 0
 
 
-@dataclass(eq=False, slots=True)
-class Object:
+class Object(Struct, eq=False):
     """Anything with state: a scope, a list, a dictionary, a class, an instance, or a library call's
     result."""
 
@@ -91,6 +102,10 @@ class Object:
     call: Call | None = None
     parents: tuple[Value, ...] = ()
     """A scope's enclosing scope, a class's bases, or an instance's class."""
+    inherited: tuple[Value, ...] = ()
+    """For a class or an instance: the classes that its attributes are looked up in, in order."""
+    is_module: bool = False
+    """A `torch.nn.Module`, or a class of them."""
 
     @property
     def items(self) -> Items | None:
@@ -103,17 +118,15 @@ class Object:
         return OPEN in self.slots
 
 
-@dataclass(eq=False, slots=True)
-class Function:
+class Function(Struct, eq=False):
     node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
     scope: Object
-    script: Script
+    place: Place
     owner: Object | None = None
     decorators: tuple[str, ...] = ()
 
 
-@dataclass(slots=True)
-class Method:
+class Method(Struct):
     """A function bound to its receiver, or by name a method that the user did not write."""
 
     receiver: Value
@@ -123,8 +136,7 @@ class Method:
 Value = Unknown | Const | Text | Name | Imported | Tensor | Items | Object | Function | Method
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct):
     place: Place
     statement: Place
     args: list[Value] = field(default_factory=list)
@@ -232,6 +244,12 @@ def join(first: Value, second: Value, *, likely: bool = False) -> Value:
 def any_of(items: Items) -> Value:
     """What is known of an element at a position that is not known."""
     element = items.values[0] if items.values else UNKNOWN
+    kinds = {
+        (v.kind, *map(id, v.parents)) if isinstance(v, Object) and v.is_module else None for v in items.values
+    }
+    if len(kinds) == 1 and None not in kinds:
+        # Layers of one kind, which a loop is taken to go through.
+        return element
     for value in items.values[1:]:
         element = join(element, value)
     return element if items.complete or isinstance(element, Tensor) else UNKNOWN

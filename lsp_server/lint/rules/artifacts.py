@@ -81,7 +81,7 @@ def opset_mismatch(context: Context) -> Iterator[Problem]:
         ):
             yield Problem(
                 severity="warning",
-                message=f"{linked.link.path.name} has opset {model.opset}, not the {export.opset} that is asked for",
+                message=f"{linked.link.path.name} has opset {model.opset}, not {export.opset}",
                 place=export.call.where("opset_version"),
                 call=export.call.place,
                 artifact=linked.link.path,

@@ -10,7 +10,7 @@ from lsp_server.lint import devices
 from lsp_server.lint.edits import assigned_value, insert_before, receiver_text, remedy, remove_statement
 from lsp_server.lint.problems import Edit, Problem, Remedy
 from lsp_server.lint.reading.facts import Conversion, Setting
-from lsp_server.lint.reading.values import Const, Name, Unknown, is_none, items_of, truth
+from lsp_server.lint.reading.values import Const, Name, is_none, items_of, truth
 from lsp_server.lint.rules.registry import Context, rule
 
 _OPS = "target_spec.supported_ops"
@@ -123,9 +123,9 @@ def _operator_refusals(
             yield Problem(
                 severity="warning",
                 target=target.id,
-                message=f"{what}, and such an operator {devices.consequence(refusal.status, target)}",
+                message=f"{what}, and such an operator {refusal.consequence}",
                 why="without this setting, the conversion names the layers that need one",
-                evidence=target.evidence_of(refusal),
+                evidence=refusal.evidence,
                 place=setting.place,
                 call=conversion.call.place,
                 remedies=(fix,),
@@ -190,9 +190,7 @@ def float_model(context: Context) -> Iterator[Problem]:
         unquantized = (optimizations == set() and (plain or conversion.route != "litert-torch")) or (
             plain and _lacks_dataset(conversion)
         )
-        unsure = any(
-            isinstance(s.value, Unknown) for s in conversion.settings.values() if s.name in (_OPS, _TYPES)
-        )
+        unsure = _members(conversion, _OPS) is None or _members(conversion, _TYPES) is None
         if not unquantized or unsure or _asks_for_int8(conversion) or _integer_io(conversion):
             continue
         advice = (
@@ -201,13 +199,13 @@ def float_model(context: Context) -> Iterator[Problem]:
             else "set optimizations and a representative_dataset"
         )
         for target in context.reading("tflite"):
-            if cause := devices.float_refusal(target):
+            if refusal := devices.float_refusal(target):
                 yield Problem(
                     severity="warning",
                     target=target.id,
-                    message=f"this gives a float model, which {devices.consequence(cause.effect, target)}",
-                    why=cause.why,
-                    evidence=cause.evidence,
+                    message=f"this gives a float model, which {refusal.consequence}",
+                    why=refusal.why,
+                    evidence=refusal.evidence,
                     place=conversion.call.head,
                     call=conversion.call.place,
                     remedies=(Remedy(advice),),

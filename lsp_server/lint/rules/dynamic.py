@@ -162,13 +162,13 @@ def dynamic_input(context: Context) -> Iterator[Problem]:
     """
     for model_format, call, place, what, fix in _dynamic_inputs(context):
         for target in context.reading(model_format):
-            if cause := devices.dynamic_input_refusal(target, model_format):
+            if refusal := devices.dynamic_input_refusal(target, model_format):
                 yield Problem(
                     severity="warning",
                     target=target.id,
-                    message=f"{what}, so the model {devices.consequence(cause.effect, target)}",
-                    why=cause.why,
-                    evidence=cause.evidence,
+                    message=f"{what}, so the model {refusal.consequence}",
+                    why=refusal.why,
+                    evidence=refusal.evidence,
                     place=place,
                     call=call.place,
                     remedies=(fix,),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from capability.targets.target import Target
 from lsp_server.lint import devices
 from lsp_server.lint.edits import insert_before, remedy, remove_keyword
 from lsp_server.lint.problems import Edit, Problem, Remedy
@@ -46,14 +47,16 @@ def _call_eval(call: Call) -> Remedy:
 def training_mode(context: Context) -> Iterator[Problem]:
     """A model with dropout or batch normalization is exported in training mode.
 
-    The default exporter keeps the mode, so the file drops values at random or normalizes by the batch. The
-    legacy exporter switches to evaluation mode unless its `training` option says otherwise. Then this is only
-    information: the file is right, but will not match the outputs of the model in Python.
+    The default exporter keeps dropout active, so the file drops values at random. It writes batch
+    normalization as for evaluation, and the legacy exporter does so with both, unless its `training` option
+    says otherwise. Then this is only information: the file is right, but will not match the outputs of the
+    model in Python.
     """
     traced: list[TorchExport | Conversion] = [*context.facts.exports, *context.facts.conversions]
     for origin in traced:
         call, exporter = origin.call, _exporter(origin)
-        layer = next((use.name for use in origin.uses if use.kind == "training"), None)
+        layers = [use.name for use in origin.uses if use.kind == "training"]
+        layer = min(layers, key=lambda name: name.startswith("BatchNorm"), default=None)
         if exporter == "legacy" and forced_mode(call):
             yield Problem(
                 severity="warning",
@@ -65,13 +68,17 @@ def training_mode(context: Context) -> Iterator[Problem]:
             )
         elif layer is not None:
             preserved = call.get("training") == Name("torch.onnx.TrainingMode.PRESERVE")
-            kept = exporter == "dynamo" or (exporter == "legacy" and preserved)
+            drops = not layer.startswith("BatchNorm")
+            kept = drops and (exporter == "dynamo" or (exporter == "legacy" and preserved))
+            # What litert_torch makes of batch normalization has not been measured.
+            if not drops and (preserved or isinstance(origin, Conversion)):
+                continue
             yield Problem(
                 severity="warning" if kept else "info",
                 message=f"the model has {layer} and is in training mode",
                 why=f"{layer} then behaves in the file as it does in training"
                 if kept
-                else "the legacy exporter switches the mode, but the outputs in Python will not match the file's",
+                else "the file is right, but will not match the model's outputs in Python",
                 place=call.where("model", 0),
                 call=call.place,
                 remedies=(_call_eval(call),),
@@ -116,34 +123,34 @@ def tensor_to_scalar(context: Context) -> Iterator[Problem]:
             )
 
 
+def _refusal(target: Target, op: str) -> devices.Refusal | None:
+    refusal = devices.operator_refusal(target, "onnx", op)
+    if refusal is None and op == "NonZero" and (static := devices.dynamic_input_refusal(target, "onnx")):
+        return static._replace(
+            why="the size of its result depends on the data, and the target needs fixed sizes"
+        )
+    return refusal
+
+
 def _refusals(context: Context, kind: UseKind) -> Iterator[Problem]:
     for export, use in _uses(context, kind):
-        entry = entries().get(use.name)
-        if not isinstance(export, TorchExport) or entry is None or entry.fusable:
+        entry = entries()[use.name]
+        if not isinstance(export, TorchExport) or entry.fusable:
             continue
         op = entry.operator(export.exporter, effective_opset(export))
-        for target in context.reading("onnx") if op else ():
-            if refusal := devices.operator_refusal(target, "onnx", op or ""):
-                effect, why, evidence = refusal.status, refusal.why, target.evidence_of(refusal)
-            elif (
-                op == "NonZero"
-                and (cause := devices.dynamic_input_refusal(target, "onnx"))
-                and cause.evidence
-            ):
-                effect, why, evidence = cause.effect, "its size depends on the data", cause.evidence  # type: ignore[assignment]
-            else:
-                continue
-            advice = entry.advice or (refusal.advice if refusal else "")
-            yield Problem(
-                severity="warning",
-                target=target.id,
-                message=f"{short_name(use.name)} exports as {op}, which {devices.consequence(effect, target)}",
-                why=why,
-                evidence=evidence,
-                place=use.place,
-                call=export.call.place,
-                remedies=(Remedy(advice),) if advice else (),
-            )
+        for target in context.reading("onnx"):
+            if op and (refusal := _refusal(target, op)):
+                advice = entry.advice or refusal.advice
+                yield Problem(
+                    severity="warning",
+                    target=target.id,
+                    message=f"{short_name(use.name)} exports as {op}, which {refusal.consequence}",
+                    why=refusal.why,
+                    evidence=refusal.evidence,
+                    place=use.place,
+                    call=export.call.place,
+                    remedies=(Remedy(advice),) if advice else (),
+                )
 
 
 @rule

@@ -99,7 +99,7 @@ def opset_above_exporter(context: Context) -> Iterator[Problem]:
             raises = export.opset > torch.max_opset
             yield Problem(
                 severity="error" if raises else "warning",
-                message=f"the legacy exporter knows opsets up to {torch.legacy_max_opset}, not {export.opset}",
+                message=f"the legacy exporter knows no opset above {torch.legacy_max_opset}",
                 why="the export raises" if raises else "it stamps the number on a graph of the older opset",
                 place=export.call.where("opset_version"),
                 call=export.call.place,

@@ -1,0 +1,69 @@
+"""A traced line is followed when it moves, and the wrong line is never marked."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from capability.graph.frames import Frame
+from lsp_server.lint.relocation import relocate
+from lsp_server.lint.script import Script, load_script
+
+THEN = """\
+class A:
+    def forward(self, x):
+        x = self.first(x)
+        x = self.act(x)
+        x = self.second(x)
+        x = self.act(x)
+        return x + 1
+class Unused:
+    def forward(self, x):
+        y = 0
+        return x + 1""".split("\n")
+FRAMES = [Frame("/elsewhere/model.py", line, "forward", THEN[line - 1].strip()) for line in range(3, 8)]
+
+
+def follow(lines, frames=FRAMES):
+    script = Script.of_text(Path("/project/model.py"), "\n".join(lines))
+    places, outdated = relocate(frames, [script], load_script, 0)
+    return {then: place.span.line for (_, then), place in places.items()}, outdated
+
+
+def without(*numbers):
+    return [line for number, line in enumerate(THEN, 1) if number not in numbers]
+
+
+@pytest.mark.parametrize(
+    ("now", "expected"),
+    [
+        (THEN, {3: 3, 4: 4, 5: 5, 6: 6, 7: 7}),
+        # The first twin is now where the second was.
+        (["", "", *THEN], {3: 5, 4: 6, 5: 7, 6: 8, 7: 9}),
+        ([*THEN[:4], "        # New.", *THEN[4:]], {3: 3, 4: 4, 5: 6, 6: 7, 7: 8}),
+        (without(4), {3: 3, 5: 4, 6: 5, 7: 6}),
+        (without(6), {3: 3, 4: 4, 5: 5, 7: 6}),
+        # The look-alike in the other class is not taken for it.
+        (without(7), {3: 3, 4: 4, 5: 5, 6: 6}),
+    ],
+)
+def test_moves(now, expected):
+    assert follow(now)[0] == expected
+
+
+def test_twins_with_nothing_to_tell_them_apart_are_left_alone():
+    assert follow(["", "", *THEN], [FRAMES[3]]) == ({}, False)
+
+
+def test_a_line_that_is_gone_makes_the_artifact_outdated():
+    assert follow(without(3))[1]
+
+
+def test_a_trace_without_text_holds_only_for_an_unchanged_file(tmp_path):
+    path = tmp_path / "model.py"
+    path.write_text("\n".join(THEN))
+    os.utime(path, (0, 100))
+    frames = [Frame(str(path), 3, "forward", None)]
+    assert relocate(frames, [load_script(path)], load_script, 200)[0]
+    assert not relocate(frames, [load_script(path)], load_script, 50)[0]
+    assert not relocate(frames, [Script.of_text(path, "\n".join(["", *THEN]))], load_script, 200)[0]

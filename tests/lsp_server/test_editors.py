@@ -1,0 +1,80 @@
+"""Real clients: JupyterLab in Chromium, and Neovim."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from capability.report.escaping import command_line
+from lsp_server.jupyterlab import KEY, language_servers, server_command
+from tests.support.jupyterlab import PATIENCE, chromium, jupyterlab, write_notebook
+from tests.support.lint import write_model
+
+DOCS = Path(__file__).parents[2] / "docs/editors.md"
+CELLS = (
+    "# opcheck: targets=ncs2\nimport onnx\nimport torch\n%pwd",
+    'torch.onnx.export(model, args, "é.onnx", opset_version=11)',
+    'onnx.load("model.onnx")',
+)
+PYLSP = [sys.executable, "-m", "pylsp"]
+SERVERS = {
+    # An empty command is how Jupyter is told that a server is not there.
+    "alone": {"pylsp": {"version": 2, "argv": [], "languages": ["python"]}},
+    "plugin": {},
+    "proxy": {
+        "pylsp": {**language_servers()[KEY], "argv": [*server_command(), "--with", command_line(PYLSP)]}
+    },
+}
+
+
+@pytest.mark.parametrize("way", SERVERS)
+def test_jupyterlab_shows_diagnostics_in_cells(way, tmp_path):
+    (tmp_path / "work").mkdir()
+    write_notebook(tmp_path / "work/export.ipynb", *CELLS)
+    config = {"LanguageServerManager": {"language_servers": SERVERS[way]}}
+    with jupyterlab(tmp_path, config=config) as lab, chromium() as page:
+        lab.open(page, "work/export.ipynb")
+        cells = page.locator(".jp-Notebook .jp-CodeCell")
+        warning = cells.nth(1).locator(".cm-lintRange-warning")
+        warning.first.wait_for()
+        assert "".join(warning.all_inner_texts()) == "opset_version=11"
+        warning.first.hover()
+        assert "fix: set opset_version=18" in page.locator(".cm-tooltip-lint").inner_text()
+
+        write_model(tmp_path / "work/model.onnx", "Tan", opset=12)
+        error = cells.nth(2).locator(".cm-lintRange-error")
+        error.first.wait_for()
+        assert "".join(error.all_inner_texts()) == "onnx.load"
+
+        page.keyboard.down("Control")
+        cells.nth(2).get_by_text('"model.onnx"').hover()
+        assert "openvino-myriad@2021.4" in page.locator(".lsp-hover table").inner_text()
+        if shots := os.environ.get("SCREENSHOTS"):
+            page.screenshot(path=f"{shots}/{way}.png")
+
+        sessions = page.request.get(f"{lab.url}lsp/status?token={lab.token}").json()["sessions"]
+        started = [key for key, session in sessions.items() if session["status"] == "started"]
+        assert started == [KEY if way == "alone" else "pylsp"]
+    assert (tmp_path / ".virtual_documents").exists() == (way == "plugin")
+
+
+def test_neovim_gets_a_diagnostic_with_the_documented_settings(tmp_path):
+    recent, older = re.findall(r"```lua\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.S)
+    (tmp_path / "init.lua").write_text(f"if vim.lsp.config then\n{recent}else\n{older}end\n")
+    (tmp_path / "export.py").write_text(f"import torch\n{CELLS[1]}\n", encoding="utf-8")
+    wait = f"vim.wait({PATIENCE * 1000}, function() return #vim.diagnostic.get(0) > 0 end)"
+    report = "io.stdout:write(vim.json.encode(vim.diagnostic.get(0)))"
+    folders = {f"XDG_{kind}_HOME": str(tmp_path) for kind in ("CONFIG", "DATA", "CACHE", "STATE")}
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = ["nvim", "--headless", "-u", "init.lua", "export.py", f"+lua {wait}; {report}", "+qa!"]
+    environment = {**os.environ, **folders, "PATH": path}
+    done = subprocess.run(
+        command, cwd=tmp_path, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=True
+    )
+    (found,) = json.loads(done.stdout)
+    assert (found["source"], found["code"], found["lnum"]) == ("opcheck", "opset-below-dynamo", 1)
+    assert CELLS[1].encode()[found["col"] : found["end_col"]] == b"opset_version=11"
