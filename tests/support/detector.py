@@ -77,11 +77,13 @@ def export_detector(path, head=AssigningHead, *, dynamo=True, **options):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         image = torch.zeros(1, 3, SIZE, SIZE)
-        torch.onnx.export(model, (image,), path, input_names=["image"], dynamo=dynamo, verbose=False, **options)
+        torch.onnx.export(
+            model, (image,), path, input_names=["image"], dynamo=dynamo, verbose=False, **options
+        )
     return Path(path)
 
 
-def quantize(source, destination):
+def quantize(source, destination, *, per_channel=True):
     """Quantizes an exported detector to INT8 with ONNX Runtime's static quantizer, in QDQ form."""
     from onnxruntime.quantization import CalibrationDataReader, quantize_static
 
@@ -94,5 +96,5 @@ def quantize(source, destination):
             image = next(self.images, None)
             return None if image is None else {"image": image}
 
-    quantize_static(source, destination, Images(), op_types_to_quantize=["Conv"])
+    quantize_static(source, destination, Images(), op_types_to_quantize=["Conv"], per_channel=per_channel)
     return Path(destination)

@@ -20,7 +20,7 @@ def returned_dtype(node: Node, view: View) -> tuple[str, ...] | str:
 
 @predicate("uint8-only-as-model-input", "with a uint8 tensor inside the model", rule="unsupported-dtype")
 def uint8_only_as_model_input(node: Node, view: View) -> bool:
-    operands = node.inputs[:1] if node.op == "DequantizeLinear" else node.inputs
+    operands = node.inputs[:1] if node.op in ("Clip", "DequantizeLinear") else node.inputs
     for value in operands:
         if value and value.dtype == "uint8" and value not in view.graph.inputs:
             source = view.producers.get(value)
@@ -129,4 +129,8 @@ def _relaxed(node: Node, inputs: Sequence[Value | None], view: View) -> Sequence
 
 @predicate("reads-an-input", "that reads no input", rule="unsupported-structure")
 def reads_an_input(node: Node, view: View) -> bool:
-    return any(value in view.graph.consumers or value in view.outputs for value in view.graph.inputs)
+    readers = (reader for value in view.graph.inputs for reader in view.graph.consumers.get(value, ()))
+    # EyeLike takes only its input's shape, which the importer knows.
+    return any(reader.op != "EyeLike" for reader in readers) or not set(view.outputs).isdisjoint(
+        view.graph.inputs
+    )

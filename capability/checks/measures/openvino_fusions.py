@@ -114,6 +114,11 @@ def l2_norm_over_channels(node: Node, view: View) -> bool | None:
     return None if axes is None or data.rank is None else axes in ((1,), tuple(range(1, data.rank)))
 
 
+@predicate("l2-norm-without-added-epsilon", "in an L2 normalization with an added epsilon")
+def l2_norm_without_added_epsilon(node: Node, view: View) -> bool:
+    return producer(view, node.input(1), "Add") is None or _normalized_sum(node, view) is None
+
+
 @predicate("pad-joins-next-layer", "on its own")
 def pad_joins_next_layer(node: Node, view: View) -> bool:
     """Whether it pads nothing, or is zero padding that becomes part of the next convolution or pooling."""

@@ -54,7 +54,19 @@ def later_outputs_unread(node: Node, view: View) -> bool:
     "no-empty-stored-input", "with a constant that has no elements", rule="unsupported-shape", local=True
 )
 def no_empty_stored_input(node: Node, view: View) -> bool:
-    return not any(value and value.binding == "stored" and 0 in (value.shape or ()) for value in node.inputs)
+    return not any(value and value.binding == "stored" and value.shape == (0,) for value in node.inputs)
+
+
+@predicate("no-empty-data", "with a tensor that has no elements", rule="unsupported-shape", local=True)
+def no_empty_data(node: Node, view: View) -> bool:
+    tensors = (*node.inputs, *node.outputs)
+    return not any(value and not view.is_constant(value) and 0 in (value.shape or ()) for value in tensors)
+
+
+@predicate("bounds-in-order", "with a minimum above its maximum", local=True)
+def bounds_in_order(node: Node, view: View) -> bool:
+    low, high = (value.array if value else None for value in (node.input(1), node.input(2)))
+    return low is None or high is None or not (low > high).any()
 
 
 @predicate("no-blank-input", "with an input that is listed but left blank", local=True)
@@ -107,21 +119,20 @@ def softmax_over_one_axis(node: Node, view: View) -> bool | None:
 
 @predicate("last-window-starts-inside", "with a last window that starts in the padding", local=True)
 def last_window_starts_inside(node: Node, view: View) -> bool | None:
-    """Whether rounding the number of windows up gives as many as ONNX does, which drops such a window."""
-    data, result = node.input(0), node.output()
+    """With `ceil_mode`, ONNX drops a last window that would start after the end of the input."""
+    data = node.input(0)
     if not node.attrs.get("ceil_mode") or node.attrs.get("auto_pad", "NOTSET") != "NOTSET":
         return True
-    if not data or not result or data.static_shape is None or result.static_shape is None:
+    if data is None or data.static_shape is None:
         return None
     sizes = data.static_shape[2:]
     pads = node.attrs.get("pads") or (0,) * (2 * len(sizes))
     strides = node.attrs.get("strides") or (1,) * len(sizes)
-    rows = zip(sizes, node.attrs.get("kernel_shape", ()), strides, pads, pads[len(sizes) :], strict=False)
-    counts = (
-        math.ceil((size + before + after - kernel) / (step or 1)) + 1
-        for size, kernel, step, before, after in rows
+    axes = zip(sizes, node.attrs.get("kernel_shape", ()), strides, pads, pads[len(sizes) :], strict=False)
+    return all(
+        stride < 1 or math.ceil((before + size + after - kernel) / stride) * stride < before + size
+        for size, kernel, stride, before, after in axes
     )
-    return tuple(counts) == result.static_shape[2:]
 
 
 @predicate("gathers-whole-rows", "with indices smaller than the data", rule="unsupported-shape", local=True)
