@@ -43,7 +43,8 @@ def targets_page(catalog: Catalog) -> Iterator[str]:
     yield "# Targets"
     yield (
         "A bare name or an alias means the newest version. The evidence is what most of a target's operators "
-        "have: `measured` (a recorded probe of the real toolchain), `source` (the vendor's code), `documented` "
+        "have: `measured` (a recorded probe of the real toolchain), `source` (the vendor's code), "
+        "`documented` "
         "or `inferred`. [Operators](operators.md) has each one's support, and "
         "[target files](target-files.md) says how to add a device."
     )
@@ -69,9 +70,9 @@ def targets_page(catalog: Catalog) -> Iterator[str]:
 
 def _facts(target: Target) -> Iterator[str]:
     for name, support in target.formats.items():
-        yield f"- {FORMAT_TITLES[name]}: what it lacks {'fails' if support.on_unsupported == 'fails' else 'falls back'}"
-        if support.opset:
-            yield f"  - opsets {support.opset.min or 1} to {support.opset.max or 'any'}; above: {support.opset.above}"
+        yield f"- {FORMAT_TITLES[name]}: an unsupported node gives `{support.on_unsupported}`"
+        if opset := support.opset:
+            yield f"  - opsets {opset.min or 1} to {opset.max or 'any'}; above: {opset.above}"
         if support.fp16:
             yield "  - computes in fp16"
         yield from (f"  - {markdown(limit_line(limit, target, support))}" for limit in support.model_limits)
@@ -82,7 +83,8 @@ def _facts(target: Target) -> Iterator[str]:
 def operators_page(catalog: Catalog) -> Iterator[str]:
     yield "# Operators"
     yield (
-        "The newest version of each target. ✓ runs; ✓* runs within limits of its own; CPU falls back; ✗ fails; "
+        "The newest version of each target. ✓ runs; ✓* runs within limits of its own; CPU falls "
+        "back; ✗ fails; "
         "? no data. `opcheck op NAME` prints the limits and the evidence, for every version."
     )
     for name in FORMATS:

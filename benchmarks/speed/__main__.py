@@ -107,10 +107,9 @@ def main() -> None:
                 path = maker.submit(prepare, case, args.models or Path(scratch)).result()
             costs = measure(path, ["opcheck", *others * CASES[case]], args.repeats)
             ours[case] = costs["opcheck"]
+            cells = [str(costs.get(tool, "")) for tool in ("opcheck", *others)]
             ratio = f"{ours[case].seconds / costs[others[0]].seconds:.2f}" if CASES[case] else ""
-            print(
-                f"| {case} | {' | '.join(str(costs.get(tool, '')) for tool in ('opcheck', *others))} | {ratio} |"
-            )
+            print(f"| {case} | {' | '.join(cells)} | {ratio} |")
     if (small := ours.get("10000-nodes.onnx")) and (large := ours.get("100000-nodes.onnx")):
         time_ratio, memory_ratio = large.seconds / small.seconds, large.megabytes / small.megabytes
         print(f"\nTen times the nodes: {time_ratio:.1f} times the time, {memory_ratio:.1f} times the memory.")

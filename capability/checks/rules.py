@@ -48,7 +48,8 @@ _DOCS = {
         are quantized.
         """,
     "unsupported-opset": """
-        The model's opset is outside what the target's importer reads, or a node uses a newer form than it knows.
+        The model's opset is outside what the target's importer reads, or a node uses a newer form than it
+        knows.
 
         Some importers do not refuse a newer opset: they read each node as its older form and ignore what was
         added, which can give wrong numbers. `opcheck fix MODEL --opset N` converts the model. Asking torch's
@@ -94,8 +95,8 @@ _DOCS = {
         A constant is beyond 65504, and the target computes in fp16.
 
         It becomes infinite there, and NaN once it meets a zero or its opposite. The usual source is an
-        attention mask filled with `finfo(float32).min`. Integers, bounds of a clip and values that are already
-        infinite are not counted, since converting does not change what they do.
+        attention mask filled with `finfo(float32).min`. Integers, bounds of a clip and values that are
+        already infinite are not counted, since converting does not change what they do.
         """,
     "precision": """
         The target computes in a lower precision than the model's, or runs the model's precision slowly.
@@ -117,8 +118,8 @@ _DOCS = {
         opcheck cannot tell whether the target takes a node.
 
         Either no source speaks of the operator, or a limit depends on a shape or value that could not be
-        worked out. The verdict is then `unknown`, never `runs`. `opcheck verify` asks the real toolchain where
-        there is one.
+        worked out. The verdict is then `unknown`, never `runs`. `opcheck verify` asks the real toolchain
+        where there is one.
         """,
 }
 

@@ -53,7 +53,7 @@ class Value(Struct, frozen=True, eq=False):
     """None if the rank is not known."""
     binding: Binding = "runtime"
     """What it takes to know the contents: nothing (`stored`: an initializer or a Constant node), folding
-    `constants`, folding static `shapes` too, the run-time sizes of tensors (`dynamic-shapes`), or their data."""
+    `constants`, folding static `shapes` too, tensors' run-time sizes (`dynamic-shapes`), or their data."""
     constant: Constant | None = None
     """The contents, if stored in the file or small enough to have been computed."""
     quantization: Quantization | None = None

@@ -139,7 +139,11 @@ class FindingWriter:
     def _why(self, cause: Cause) -> str:
         from_torch = self._views.graph.producer.startswith("pytorch") and cause.rule == "unsupported-op"
         origin = _TORCH_ORIGINS.get(cause.op) if from_torch else None
-        return f"{origin} exports as {cause.op}; {cause.why}" if origin else cause.why
+        return (
+            f"{origin} exports as {cause.op}; {cause.why}"
+            if origin and "exports as" not in cause.why
+            else cause.why
+        )
 
     def _finding(self, causes: list[Cause], judgement: Judgement) -> Finding:
         first = causes[0]

@@ -20,7 +20,7 @@ COLOURS = {
     "info": "#3f87de",
 }
 _RULE = "1px solid rgba(128,128,128,.25)"
-_MONO = "font-family:var(--jp-code-font-family,ui-monospace,monospace);font-size:.92em;overflow-wrap:anywhere"
+MONO = "font-family:var(--jp-code-font-family,ui-monospace,monospace);font-size:.92em;overflow-wrap:anywhere"
 _CELL = f"padding:4px 14px 4px 0;text-align:left;border-bottom:{_RULE};background:none"
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _MOST_PLACES = 10
@@ -32,7 +32,7 @@ def text(content: object) -> str:
 
 
 def _code(content: str) -> str:
-    return f'<span style="{_MONO}">{text(content)}</span>'
+    return f'<span style="{MONO}">{text(content)}</span>'
 
 
 def _faint(content: str) -> str:

@@ -40,7 +40,7 @@ def file_size(size: float) -> str:
 
 
 def title(report: Report) -> str:
-    return report.path or "model in memory"
+    return report.path or ("this cell" if report.kind == "notebook" else "model in memory")
 
 
 def tensor(info: TensorInfo) -> str:
@@ -61,7 +61,7 @@ def verdict(result: TargetResult) -> str:
 
 
 def native_share(result: TargetResult) -> str:
-    """Never rounds up to all of the nodes or down to none, and has no figure where the whole file is refused."""
+    """Never rounds to all or none of the nodes, and has no figure where the whole file is refused."""
     native, total = result.nodes.native, result.nodes.total
     if result.verdict == "fails" and not result.nodes.unsupported:
         return "-"

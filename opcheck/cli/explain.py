@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import importlib
 import sys
 from pathlib import Path
 
 from capability.errors import OpcheckError
-from capability.rules import RULES, Rule
-from capability.tomlfile import did_you_mean
-
-#: Importing them registers their rules.
-RULE_MODULES = ("capability.checks.rules", "lsp_server.lint.rules")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,25 +23,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.log is not None:
         return _explain_log(args.log, args.subject)
-    for module in RULE_MODULES:
-        importlib.import_module(module)
-    if args.subject is None:
-        width = max(map(len, RULES))
-        for rule in sorted(RULES.values(), key=lambda rule: (rule.subject != "model", rule.name)):
-            print(f"{rule.name:<{width}}  {rule.summary}")
-    else:
-        rule = _find_rule(args.subject)
-        print(f"{rule.name} (a rule on {'models' if rule.subject == 'model' else 'code'})\n\n{rule.doc}")
+    from lsp_server.lint.reference import explain_rule
+
+    print(explain_rule(args.subject))
     return 0
-
-
-def _find_rule(name: str) -> Rule:
-    # As pasted from a finding: `error[unsupported-op]`.
-    key = name.rpartition("[")[2].rstrip("]").lower()
-    if key in RULES:
-        return RULES[key]
-    hint = did_you_mean(key, list(RULES)) or "; `opcheck explain` lists them, and `--log FILE` explains a log"
-    raise OpcheckError(f"no rule is called {name!r}{hint}")
 
 
 def _explain_log(source: str, model: str | None) -> int:

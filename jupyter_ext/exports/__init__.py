@@ -1,0 +1,1 @@
+"""Notices the models that a cell exports."""

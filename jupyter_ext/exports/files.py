@@ -1,0 +1,79 @@
+"""Finds the models that a cell wrote where no hook sees it: from a subprocess, or from C++."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from jupyter_ext.exports.hooks import SUFFIXES
+
+#: This runs after every cell, perhaps in a home folder or on a network drive.
+_MOST_ENTRIES = 5000
+_MOST_SECONDS = 0.1
+_SKIPPED = frozenset({"__pycache__", "node_modules", "site-packages"})
+
+#: File systems round their times, and their clock lags a little.
+_SLACK = 0.05
+
+Stamp = tuple[int, int]
+
+
+def stamp_of(path: Path) -> Stamp | None:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size
+
+
+def written_since(start: float, cell: str, namespace: Mapping[str, object]) -> list[Path]:
+    """In the working folder and in the places that the cell names, oldest first."""
+    now = time.time()
+    changes: dict[Path, float] = {}
+    for path in _models_in([*_named(cell, namespace), Path.cwd()]):
+        with suppress(OSError, ValueError):
+            status = path.stat()
+            changes[path] = max(status.st_mtime, status.st_ctime)
+    return sorted(
+        (path for path, when in changes.items() if start - _SLACK <= when <= now + 2), key=changes.__getitem__
+    )
+
+
+def _named(cell: str, namespace: Mapping[str, object]) -> Iterator[Path]:
+    cell = cell[:20_000]
+    words = [
+        word for match in re.findall(r"\"([^\"\n]+)\"|'([^'\n]+)'|([^\s\"'=(),]+)", cell) for word in match
+    ]
+    paths = [
+        word
+        for word in words
+        if re.match(r"(~|\.\.|[A-Za-z]:)?[/\\]\w", word) or word.lower().endswith(SUFFIXES)
+    ]
+    for name in dict.fromkeys(re.findall(r"[^\W\d]\w*", cell)):
+        value = namespace.get(name)
+        if (type(value) is str and 1 < len(value) < 1024) or issubclass(type(value), Path):
+            paths.append(str(value))
+    for text in list(dict.fromkeys(paths))[:50]:
+        yield Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 - never raises
+
+
+def _models_in(roots: list[Path]) -> Iterator[Path]:
+    yield from (root for root in roots if root.name.lower().endswith(SUFFIXES))
+    folders, left, deadline = deque(dict.fromkeys(roots)), _MOST_ENTRIES, time.monotonic() + _MOST_SECONDS
+    for_sure = len(folders)
+    while folders and (for_sure > 0 or (left > 0 and time.monotonic() < deadline)):
+        for_sure -= 1
+        with suppress(OSError, ValueError), os.scandir(folders.popleft()) as entries:
+            for _, entry in zip(range(_MOST_ENTRIES), entries, strict=False):
+                left -= 1
+                if entry.name.startswith(".") or entry.name in _SKIPPED:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(Path(entry.path))
+                elif entry.name.lower().endswith(SUFFIXES):
+                    yield Path(entry.path)

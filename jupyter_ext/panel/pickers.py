@@ -1,0 +1,89 @@
+"""The widgets that choose targets, an opset and sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ipywidgets as widgets
+
+from capability.errors import OpcheckError
+from capability.fixes.request import OLDEST_OPSET
+from capability.fixes.samples import dynamic_dimensions
+from capability.graph.model import Graph
+from capability.report.html import text
+from capability.targets.target import Target
+
+
+def wrapping_row(children: Sequence[Any]) -> Any:
+    return widgets.HBox(children, layout={"flex_flow": "row wrap", "align_items": "center"})
+
+
+def target_picker(targets: Sequence[Target], chosen: Sequence[str], pick: Callable[[list[str]], None]) -> Any:
+    """A row of toggles for each vendor. With none pressed, the panel shows every target."""
+    layout = widgets.Layout(width="auto", height="24px")
+    toggles: dict[str, Any] = {}
+    vendors: dict[str, list[Any]] = {}
+
+    def toggled(change: Any) -> None:
+        change.owner.icon = "check" * change.new
+        pick([name for name, toggle in toggles.items() if toggle.value])
+
+    for target in targets:
+        on = target.id in chosen
+        toggle = widgets.ToggleButton(
+            on, description=target.id, tooltip=target.title, icon="check" * on, layout=layout
+        )
+        toggle.add_class("opcheck-chip").observe(toggled, "value")
+        toggles[target.id] = toggle
+        vendors.setdefault(target.vendor or "Other", []).append(toggle)
+    rows = [
+        widgets.HBox([widgets.HTML(text(vendor), layout={"flex": "0 0 84px"}), wrapping_row(chips)])
+        for vendor, chips in sorted(vendors.items())
+    ]
+    hint = (
+        "Your choice is kept for later exports. With none chosen, you see those from your settings, or all."
+    )
+    return widgets.VBox([*rows, widgets.HTML(f'<span style="opacity:.68">{hint}</span>')])
+
+
+def has_what_if(graph: Graph) -> bool:
+    return graph.format == "onnx" or (graph.format == "tflite" and bool(dynamic_dimensions(graph)))
+
+
+class WhatIf:
+    """Fields for the opset and for each dynamic dimension."""
+
+    def __init__(self, graph: Graph, changed: Callable[[], None]) -> None:
+        self._opset = None
+        style = {"description_width": "initial"}
+        self._sizes = {
+            name: widgets.Text(
+                description=name,
+                placeholder="dynamic",
+                continuous_update=False,
+                style=style,
+                layout={"width": "auto"},
+            ).add_class("opcheck-size")
+            for name in dynamic_dimensions(graph)
+        }
+        if graph.format == "onnx":
+            from onnx.defs import onnx_opset_version
+
+            own = graph.opsets.get("")
+            others = [(str(n), n) for n in range(OLDEST_OPSET, onnx_opset_version() + 1) if n != own]
+            options = [(f"{own} (as it is)", 0), *others]
+            self._opset = widgets.Dropdown(
+                description="opset", options=options, style=style, layout={"width": "170px"}
+            )
+        fields = [field for field in (self._opset, *self._sizes.values()) if field is not None]
+        for field in fields:
+            field.observe(lambda change: changed(), "value")
+        self.widget = wrapping_row(fields)
+
+    def values(self) -> tuple[int | None, dict[str, int]]:
+        typed = {name: field.value.strip() for name, field in self._sizes.items() if field.value.strip()}
+        for name, size in typed.items():
+            if not size.isdecimal():
+                raise OpcheckError(f"the size of {name} must be a whole number, not {size!r}")
+        return (self._opset and self._opset.value) or None, {name: int(size) for name, size in typed.items()}

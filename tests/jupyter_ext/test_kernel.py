@@ -1,0 +1,289 @@
+"""The extension in a real IPython kernel, with real torch and TensorFlow."""
+
+import html
+import re
+from dataclasses import dataclass
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+from tests.support.jupyterlab import PATIENCE
+from tests.support.onnx_text import model
+
+NET = """
+
+class Net(torch.nn.Module):
+    def forward(self, x):
+        y = x.sigmoid()
+        y[:, 0:2] = y[:, 0:2] * 2
+        return y
+
+net, example = Net().eval(), (torch.rand(1, 4),)"""
+KERAS = """import keras, tensorflow as tf
+grouped = keras.Sequential([keras.Input((8, 8, 4), batch_size=1), keras.layers.Conv2D(4, 3, groups=2, name="halves")])"""
+
+
+@dataclass
+class Output:
+    status: str
+    messages: list
+
+    def _bundles(self):
+        return [
+            message["content"]["data"]
+            for message in self.messages
+            if message["msg_type"] in ("display_data", "execute_result")
+        ]
+
+    @property
+    def panels(self):
+        return sum("application/vnd.jupyter.widget-view+json" in bundle for bundle in self._bundles())
+
+    @property
+    def html(self):
+        return "".join(bundle.get("text/html", "") for bundle in self._bundles())
+
+    @property
+    def text(self):
+        streams = "".join(
+            message["content"]["text"] for message in self.messages if message["msg_type"] == "stream"
+        )
+        return streams + html.unescape(re.sub(r"<[^>]*>", "", self.html))
+
+
+class Kernel:
+    def __init__(self, client, folder):
+        self.client, self.folder = client, folder
+
+    def run(self, code, status="ok"):
+        messages = []
+        reply = self.client.execute_interactive(
+            code, output_hook=messages.append, timeout=PATIENCE, stop_on_error=False
+        )["content"]
+        self.count = reply["execution_count"]
+        output = Output(reply["status"], messages)
+        assert output.status == status, (reply.get("evalue"), output.text)
+        return output
+
+
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notebook")
+    manager, client = start_new_kernel(cwd=folder, startup_timeout=PATIENCE)
+    running = Kernel(client, folder)
+    # torch comes before the extension, and TensorFlow after it.
+    running.run(
+        "import inspect, io, shutil, sys, torch, onnx\nfrom pathlib import Path\nfrom torch.onnx import export"
+    )
+    running.run(
+        "from torch.onnx._internal.exporter import _compat\noriginal = _compat.export_compat\n%load_ext opcheck"
+    )
+    running.run("assert 'tensorflow' not in sys.modules")
+    running.run(NET)
+    running.net_cell = running.count
+    (folder.parent / "sine.bin").write_bytes(
+        model("g (float[2] x) => (float[2] y) { y = Sin(x) }", 13).SerializeToString()
+    )
+    running.run("sine = Path('../sine.bin').read_bytes()")
+    yield running
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+def test_a_panel_follows_an_export_and_blames_the_cells_line(kernel):
+    output = kernel.run("program = export(net, example, 'net.onnx', verbose=False)")
+    assert output.panels == 1
+    assert f"In[{kernel.net_cell}], line 6y[:, 0:2] = y[:, 0:2] * 2" in output.text
+    assert kernel.run("1 + 1").panels == 0
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "torch.onnx.export(net, example, 'legacy.bin', dynamo=False)",
+        "torch.onnx.export(net, example, io.BytesIO(), dynamo=False)",
+        "torch.onnx.export(net, example, verbose=False).save('saved.onnx')",
+        "torch.onnx.export(net, example, 'twice.onnx', dynamo=False); onnx.save(onnx.load('twice.onnx'), 'twice.onnx')",
+        "onnx.save(onnx.load_from_string(sine), Path.cwd().parent / ('else' + 'where.onnx'))",
+        "!mkdir -p out/deep && cp ../sine.bin out/deep/copied.onnx",
+    ],
+)
+def test_each_route_gives_one_panel(kernel, code):
+    assert kernel.run(code).panels == 1
+
+
+def test_a_program_that_is_saved_later_keeps_its_one_panel(kernel):
+    assert kernel.run("kept = torch.onnx.export(net, example, verbose=False)").panels == 1
+    later = kernel.run("kept.save('later.onnx')")
+    assert later.panels == 0
+    assert any(
+        message["msg_type"] == "update_display_data" and "later.onnx" in str(message["content"])
+        for message in later.messages
+    )
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "flat = tf.lite.TFLiteConverter.from_keras_model(grouped).convert()",
+        "grouped.export('saved', verbose=False); Path('a.tflite').write_bytes(tf.lite.TFLiteConverter.from_saved_model('saved').convert());",
+        "f = tf.function(grouped).get_concrete_function(tf.TensorSpec((1, 8, 8, 4))); tf.lite.TFLiteConverter.from_concrete_functions([f], grouped).convert();",
+        "grouped.export('b.tflite', format='litert')",
+    ],
+)
+def test_each_tflite_route_gives_one_panel_that_names_the_layer(kernel, code):
+    kernel.run(KERAS)
+    output = kernel.run(code)
+    assert output.panels == 1
+    assert re.search(r"CONV_2D version 6 .{0,99}halves", output.text)
+
+
+def test_a_loop_gives_one_panel(kernel):
+    output = kernel.run("for i in range(100):\n    Path(f'loop{i}.onnx').write_bytes(sine)")
+    assert output.panels == 1
+    assert "100 models" in output.text
+    assert "loop99.onnx" in output.text
+
+
+def test_a_re_export_shows_what_changed(kernel):
+    kernel.run("export(net, example, 'again.onnx', dynamo=False)")
+    text = kernel.run("export(torch.nn.ReLU(), example, 'again.onnx', dynamo=False)").text
+    assert "was: fails" in text
+    assert re.search("Since the last export: no more .*ScatterND", text)
+
+
+@pytest.mark.parametrize(
+    ("code", "said"),
+    [
+        (
+            "class Branch(torch.nn.Module):\n    def forward(self, x):\n        return x if x.sum() > 0 else -x\nexport(Branch().eval(), example, verbose=False)",
+            "torch.where",
+        ),
+        (
+            "class Round(torch.nn.Module):\n    def forward(self, x):\n        return x.round()\nexport(Round(), example, 'r.onnx', dynamo=False, opset_version=9)",
+            "Pass opset_version=11",
+        ),
+        (
+            "class Fft(torch.nn.Module):\n    def forward(self, x):\n        return torch.fft.rfft(x).real\nexport(Fft(), example, 'r.onnx', dynamo=False)",
+            "no translation for aten::fft_rfft",
+        ),
+        (
+            "class Digamma(torch.nn.Module):\n    def forward(self, x):\n        return x.digamma()\nexport(Digamma().eval(), example, verbose=False)",
+            "no translation for",
+        ),
+        (
+            KERAS
+            + "\ng = tf.function(lambda x: tf.raw_ops.Digamma(x=x)).get_concrete_function(tf.TensorSpec([2]))\ntf.lite.TFLiteConverter.from_concrete_functions([g], grouped).convert()",
+            "no builtin for Digamma",
+        ),
+        (
+            KERAS
+            + "\nc = tf.lite.TFLiteConverter.from_keras_model(grouped); c.inference_input_type = tf.int8; c.convert()",
+            "fully quantized",
+        ),
+        (
+            KERAS
+            + "\nc = tf.lite.TFLiteConverter.from_keras_model(grouped); c.optimizations = [tf.lite.Optimize.DEFAULT]; c.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]; c.convert()",
+            "generator of sample inputs",
+        ),
+    ],
+    ids=lambda value: value if len(value) < 50 else "",
+)
+def test_a_failed_export_is_explained(kernel, code, said):
+    assert said in kernel.run(code, "error").text
+
+
+def test_a_file_that_is_no_model_does_not_break_the_cell(kernel):
+    output = kernel.run("Path('junk.onnx').write_text('junk');")
+    assert (output.panels, output.text.split(":")[:3]) == (0, ["opcheck", " junk.onnx", " not a model"])
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        '"my model.onnx"',
+        "$path",
+        "{path}",
+        "path",
+        "sine",
+        "~/'my model.onnx'",
+        "'$folder/my model.onnx'",
+        "",
+    ],
+)
+def test_the_magic_takes_a_path_a_variable_or_nothing(kernel, argument):
+    kernel.run(
+        "import os; folder = os.environ['HOME'] = os.getcwd(); path = Path('my model.onnx'); path.write_bytes(sine)"
+    )
+    output = kernel.run(
+        f"r = %opcheck {argument} -t ort  # a comment\nassert (r.model.nodes, r.targets[0].verdict) == (1, 'runs')"
+    )
+    assert output.panels == 1
+
+
+def test_the_magic_shows_its_report_once(kernel):
+    assert [message["msg_type"] for message in kernel.run("%opcheck sine").messages].count(
+        "execute_result"
+    ) == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("none.onnx", "no such file"),
+        ("sine -t nsc2", "did you mean ncs2"),
+        ("net", "export it first"),
+        ("--what", "%opcheck?"),
+    ],
+)
+def test_a_wrong_argument_gets_one_line(kernel, line, said):
+    output = kernel.run(f"%opcheck {line}", "error")
+    assert said in output.text
+    assert len(output.text.strip().splitlines()) == 1
+
+
+def test_fix_and_explain(kernel):
+    kernel.run("export(net, example, 'broken.onnx', dynamo=False)")
+    assert "broken.fixed.onnx" in kernel.run("result = %opcheck fix -t ncs2\nassert result.ok").text
+    assert "65504" in kernel.run("%opcheck explain fp16-overflow").text
+
+
+def test_the_cell_magic_lints_runs_and_checks(kernel):
+    output = kernel.run(
+        "%%opcheck -t ncs2\nran = True\ntorch.onnx.export(net, example, 'cell.onnx', dynamo=False, input_names=['x'], dynamic_axes={'input': {0: 'b'}})"
+    )
+    assert output.panels == 1
+    assert f"In[{kernel.count}], line 3" in output.text
+    kernel.run("assert ran")
+    kernel.run("%%opcheck\n1 / 0", "error")
+
+
+def test_help_and_completion(kernel):
+    assert "%opcheck fix" in kernel.client.inspect("%opcheck", reply=True)["content"]["data"]["text/plain"]
+    line = "%opcheck m.onnx -t openvino-my"
+    reply = kernel.client.complete(line, reply=True)["content"]
+    assert "%opcheck m.onnx -t openvino-myriad" in [
+        line[: reply["cursor_start"]] + match for match in reply["matches"]
+    ]
+
+
+def test_names_are_escaped_and_a_large_graph_gives_a_small_panel(kernel):
+    output = kernel.run("""h = onnx.helper
+
+nodes = [h.make_node('Softsign' if i % 2 else 'Relu', [f'v{i}'], [f'v{i + 1}'], '<img src=x>') for i in range(10_000)]
+ends = [[h.make_tensor_value_info(name, 1, ['<img src=y>'])] for name in ('v0', 'v10000')]
+onnx.save(h.make_model(h.make_graph(nodes, 'g', *ends), ir_version=8, opset_imports=[h.make_opsetid('', 13)]), 'big.onnx')""")
+    assert "<img" not in output.html
+    assert "<img src=x>" in output.text
+    assert len(output.html) < 300_000
+
+
+def test_hooks_keep_signatures_and_come_off(kernel):
+    kernel.run(
+        "assert _compat.export_compat is not original\nassert inspect.signature(_compat.export_compat) == inspect.signature(original)"
+    )
+    for off, on in (("%opcheck off", "%opcheck on"), ("%unload_ext opcheck", "%load_ext opcheck")):
+        kernel.run(f"{off}\nassert _compat.export_compat is original")
+        assert kernel.run("export(net, example, 'quiet.onnx', dynamo=False)").panels == 0
+        assert kernel.run(on).panels == 0
+        assert kernel.run("export(net, example, 'loud.onnx', dynamo=False)").panels == 1
