@@ -142,7 +142,7 @@ def code_actions(
                 ranked.setdefault((rank, title + repr(edit)), action)
         for offer, arguments in _offers(problem):
             title = printable(f"Run opcheck fix {' '.join(arguments)} ({offer.kind}: {offer.title})")
-            command = types.Command(title, FIX_COMMAND, [str(problem.artifact), *arguments])
+            command = types.Command(title, FIX_COMMAND, arguments=[str(problem.artifact), *arguments])
             action = types.CodeAction(title, types.CodeActionKind.QuickFix, diagnostic, command=command)
             ranked.setdefault((1, title), action)
     return [ranked[key] for key in sorted(ranked, key=lambda key: key[0])]

@@ -46,7 +46,7 @@ class Server(LanguageServer):
             # pygls applies a partial change to the wrong line after a form feed or U+2028.
             text_document_sync_kind=types.TextDocumentSyncKind.Full,
             notebook_document_sync=types.NotebookDocumentSyncOptions(
-                notebook_selector=[types.NotebookDocumentFilterWithCells(cells=cells)], save=True
+                notebook_selector=[types.NotebookDocumentFilterWithNotebook("*", cells)]
             ),
         )
         self.session = Session(self._on_read)

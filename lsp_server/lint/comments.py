@@ -28,7 +28,7 @@ class Comments:
 @lru_cache(maxsize=64)
 def read_comments(script: Script) -> Comments:
     found = Comments([], {}, [])
-    for line, column in parse(script).comments:
+    for line, column in parse(script).comments if "opcheck" in script.text else ():
         text = script.line(line)
         comment = _COMMENT.search(text, column)
         if comment is None:

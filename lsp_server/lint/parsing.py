@@ -34,6 +34,8 @@ _TOKEN = re.compile(rf"{_STRING}|#[^\n]*|\\\n|[][(){{}}\n]")
 _MAGIC = re.compile(
     r"^([ \t]*)(?:([\w.]+(?:, *[\w.]+)*) *= *)?(!!?|%)(?!=)(.*)|^[ \t]*(?:[\w.?*]*\?|\?[\w.?*]+)$", re.M
 )
+#: IPython takes these without their `%` in a cell of one line.
+_AUTOMAGIC = re.compile(r"(cd|ls|pip|conda|cat|cp|mv|rm|mkdir|run) +[^\s=(]")
 _PYTHON_CELL_MAGICS = {"opcheck", "time", "timeit", "capture", "prun", "debug"}
 _SHELL_CELL_MAGICS = {"bash", "sh", "system", "sx", "!"}
 _BLOCK = re.compile(r"\s*(if|elif|else|for|while|with|try|except|finally)\b")
@@ -83,6 +85,9 @@ def _cells(script: Script) -> Iterator[tuple[int, str]]:
     for cell in script.cells:
         lines = list(script.lines[cell.first_line - 1 : cell.last_line])
         first = next((index for index, line in enumerate(lines) if line.strip()), 0)
+        code = [index for index, line in enumerate(lines) if line.strip()[:1] not in ("", "#")]
+        if len(code) == 1 and _AUTOMAGIC.match(lines[code[0]]):
+            lines[code[0]] = "%" + lines[code[0]]
         if not lines[first].startswith("%%"):
             yield cell.first_line, "\n".join(lines)
             continue

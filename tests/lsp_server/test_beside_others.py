@@ -6,7 +6,7 @@ import sys
 import pytest
 import pytest_lsp
 from lsprotocol import types
-from pytest_lsp import ClientServerConfig, LanguageClient
+from pytest_lsp import ClientServerConfig, LanguageClient, make_test_lsp_client
 
 from capability.report.escaping import command_line
 from lsp_server.jupyterlab import server_command
@@ -50,6 +50,13 @@ def other_linter(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
 
 
+def make_client():
+    """lsprotocol cannot read the form in which pylsp offers notebook sync."""
+    client = make_test_lsp_client()
+    client.protocol._converter.register_structure_hook(types.NotebookDocumentFilterWithCells, lambda *_: None)
+    return client
+
+
 async def start(client):
     """Like JupyterLab, it takes no code actions."""
     hover = types.HoverClientCapabilities(content_format=[types.MarkupKind.Markdown])
@@ -57,14 +64,14 @@ async def start(client):
     return await client.initialize_session(types.InitializeParams(capabilities))
 
 
-@pytest_lsp.fixture(config=ClientServerConfig(PYLSP))
+@pytest_lsp.fixture(config=ClientServerConfig(PYLSP, make_client))
 async def plugin(lsp_client: LanguageClient):
     await start(lsp_client)
     yield
     await lsp_client.shutdown_session()
 
 
-@pytest_lsp.fixture(config=ClientServerConfig(PROXY))
+@pytest_lsp.fixture(config=ClientServerConfig(PROXY, make_client))
 async def proxy(lsp_client: LanguageClient):
     lsp_client.offered = (await start(lsp_client)).capabilities
     yield

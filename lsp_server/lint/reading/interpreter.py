@@ -44,9 +44,13 @@ _MAX_MODULES = 40
 _TRANSPARENT = {"staticmethod", "classmethod", "property", "torch.no_grad", "torch.inference_mode"}
 
 
+def is_of_interest(script: Script) -> bool:
+    return _OF_INTEREST.search(script.text) is not None
+
+
 def read_facts(script: Script, load: Loader) -> Facts:
     """`load` gives the text of another of the user's files."""
-    if not _OF_INTEREST.search(script.text):
+    if not is_of_interest(script):
         return Facts()
     return Interpreter(script, load).read()
 

@@ -10,6 +10,7 @@ from capability.rules import RULES
 from lsp_server.lint.comments import read_comments
 from lsp_server.lint.parsing import parse
 from lsp_server.lint.problems import Edit, Problem, Remedy
+from lsp_server.lint.reading.interpreter import is_of_interest
 from lsp_server.lint.rules.registry import Context, rule
 from lsp_server.lint.script import Place
 
@@ -49,7 +50,7 @@ def syntax_error(context: Context) -> Iterator[Problem]:
     opcheck reads the syntax of the Python that it runs on. Editors do not show this rule, since they have
     their own check.
     """
-    for line, message in parse(context.script).errors:
+    for line, message in parse(context.script).errors if is_of_interest(context.script) else ():
         yield Problem(
             severity="info",
             message=f"this statement was not checked: {message}",

@@ -71,6 +71,7 @@ def test_magics_are_not_syntax_errors():
         "files = !ls\nx?\n?x\nif x:\n    !echo (",
         "  x = 1\n  y = 2",
         "await x",
+        "# Once.\npip install -e .",
         "",
     ]
     assert not parse(Script.of_cells(None, enumerate(cells, 1))).errors
