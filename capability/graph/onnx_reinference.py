@@ -78,7 +78,7 @@ def _proto(
         if isinstance(value, Constant):
             value = value.array
         if value is not None:
-            kind = int(definition.attributes[name].type)
+            kind = definition.attributes[name].type.value
             proto.attribute.append(attribute_proto(name, value, kind))
     return proto
 

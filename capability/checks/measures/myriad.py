@@ -8,7 +8,11 @@ from capability.checks.measures import measure, predicate
 from capability.graph.model import Node, Value
 from capability.passes.view import View
 
-_ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div", "Max", "Min", "Pow"})
+#: By their names in ONNX and in IR.
+_ARITHMETIC = frozenset(
+    {"Add", "Sub", "Mul", "Div", "Max", "Min", "Pow"}
+    | {"Subtract", "Multiply", "Divide", "Maximum", "Minimum", "Power"}
+)
 
 
 @measure("returned-dtype", "that gives the model a {} output", rule="unsupported-dtype")
@@ -32,7 +36,7 @@ def uint8_only_as_model_input(node: Node, view: View) -> bool:
 
 @predicate("becomes-a-tile", "that only passes its input on")
 def becomes_a_tile(node: Node, view: View) -> bool:
-    """For Expand and Tile: whether it repeats anything that the next node would not broadcast by itself."""
+    """For Expand, Broadcast and Tile: whether it repeats what the next node would not broadcast anyway."""
     data, result = node.input(0), node.output()
     if not data or not result or data.shape is None or result.shape is None:
         return True
@@ -103,25 +107,38 @@ def _batch_mismatches(view: View) -> frozenset[Node]:
     batches = {shape[0] for shape in shapes.values()}
     if len(batches) != 1 or batches == {1} or not any(len(shape) in (4, 5) for shape in shapes.values()):
         return frozenset()
+    if graph.format == "openvino":
+        return frozenset(node for node in view.nodes if _fixes_batch(node, min(batches), view))
     resized = {value: replace(value, shape=(1, *shape[1:])) for value, shape in shapes.items()}
     found = mismatches(graph, resized=resized, adapt=lambda node, inputs: _relaxed(node, inputs, view))
     return frozenset(mismatch.node for mismatch in found)
 
 
-def _relaxed(node: Node, inputs: Sequence[Value | None], view: View) -> Sequence[Value | None]:
+def _fixes_batch(node: Node, batch: int, view: View) -> bool:
+    """Whether a layer reshapes the whole batch to sizes that are all stored."""
+    data, sizes = node.input(0), node.input(1)
+    if node.op != "Reshape" or not data or not sizes or sizes.array is None or _is_relaxed(node, view):
+        return False
+    return (data.shape or ())[:1] == (batch,) and sizes.binding == "stored" and bool((sizes.array > 0).all())
+
+
+def _is_relaxed(node: Node, view: View) -> bool:
     """The compiler frees the first size of a Reshape to a vector, or to a matrix that is then multiplied."""
+    result = node.output()
+    if node.op != "Reshape" or result is None:
+        return False
+    readers = view.graph.consumers.get(result, ())
+    multiplied = any(reader.op in ("Gemm", "MatMul") and reader.input(0) is result for reader in readers)
+    return result.rank == 1 or (result.rank == 2 and multiplied)
+
+
+def _relaxed(node: Node, inputs: Sequence[Value | None], view: View) -> Sequence[Value | None]:
     import numpy as np
 
     from capability.graph.constant import Constant
 
     result = node.output()
-    if node.op != "Reshape" or result is None or not (shape := result.static_shape):
-        return inputs
-    multiplied = any(
-        reader.op in ("Gemm", "MatMul") and reader.input(0) is result
-        for reader in view.graph.consumers.get(result, ())
-    )
-    if len(shape) > 2 or (len(shape) == 2 and not multiplied):
+    if not _is_relaxed(node, view) or result is None or not (shape := result.static_shape):
         return inputs
     sizes = np.array([-1, *shape[1:]], np.int64)
     return [inputs[0], Value("", "int64", sizes.shape, "stored", Constant("int64", sizes.shape, sizes))]

@@ -54,7 +54,7 @@ def _mean_removed(view: View, value: Value | None) -> Node | None:
 
 
 def _standardization(division: Node, view: View) -> Node | None:
-    """The first ReduceMean of `(x - mean) / sqrt(variance + epsilon)`, with epsilon in or outside the root."""
+    """The first ReduceMean of `(x - mean) / sqrt(variance + epsilon)`, wherever its epsilon is."""
     mean, deviation = _mean_removed(view, division.input(0)), division.input(1)
     inside = _without_epsilon(view, _under_root(view, deviation), "Add")
     outside = _under_root(view, _without_epsilon(view, deviation, "Add"))

@@ -40,6 +40,13 @@ def shapes_fit_when_read_at_opset_12(node: Node, view: View) -> bool:
     return node.version <= 12 or node not in _breaking_misreads(view, 12)
 
 
+@predicate("nodes-in-order", "with nodes listed before their inputs", rule="unsupported-structure")
+def nodes_in_order(model: Node, view: View) -> bool:
+    """The reader has sorted the nodes, and moves none that it need not."""
+    positions = [node.index for node in view.graph.nodes if node.subgraph is None]
+    return positions == sorted(positions)
+
+
 @predicate("result-unread", "whose result another node reads", rule="unsupported-structure")
 def result_unread(node: Node, view: View) -> bool:
     return not any(value in view.graph.consumers for value in node.outputs if value)

@@ -65,6 +65,11 @@ def test_the_stick_resizes_a_batch_to_one(first, verdict):
     assert found == (verdict, [("error", "unsupported-shape", ["Reshape"])] if verdict == "fails" else [])
 
 
+def test_the_importer_does_not_sort_the_nodes():
+    text = "g (float[4] x) => (float[4] y) { y = Relu(later)  later = Tanh(x) }"
+    assert judged(CPU, text) == ("fails", [("error", "unsupported-structure", [])])
+
+
 def test_a_dynamic_input_is_one_finding_not_one_for_each_reshape():
     text = "g (float[n,4] x) => (float[n,4] y) { s = Shape(x)  r = Relu(x)  y = Reshape(r, s) }"
     assert judged(MYRIAD, text) == ("fails", [("error", "dynamic-shape", [])])
