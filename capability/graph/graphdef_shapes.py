@@ -139,7 +139,7 @@ def _split(call: _Call) -> Shape:
 
 def _strided_slice(call: _Call) -> Shape:
     added, removed = (call.attrs.get(name, 0).bit_count() for name in ("new_axis_mask", "shrink_axis_mask"))
-    return (UNKNOWN,) * (len(call.shape(0)) + added - removed)
+    return (UNKNOWN,) * int(len(call.shape(0)) + added - removed)
 
 
 _RULES: dict[str, Callable[[_Call], Shape | None]] = {

@@ -12,6 +12,11 @@ def only_first_output_used(node: Node, view: View) -> bool:
     return not any(value and (value in view.consumers or value in view.outputs) for value in node.outputs[1:])
 
 
+@predicate("first-output-used", "with a first output that nothing reads", rule="unsupported-structure")
+def first_output_used(node: Node, view: View) -> bool:
+    return node.output() in view.consumers or node.output() in view.outputs
+
+
 @predicate("between-quantize-and-dequantize", "on its own", rule="unsupported-structure")
 def between_quantize_and_dequantize(node: Node, view: View) -> bool:
     data, result = node.input(0), node.output()
