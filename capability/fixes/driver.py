@@ -117,13 +117,15 @@ def run_fix(
         search = Search(request, proof, targets, demanded, only, settings.ignore, progress)
         state = search.run()
         before = report(graph)
-        after = report(state.graph) if state.applied else before
         written = bool(state.applied) and not request.dry_run
-        if written:
+        if not written:
+            after = report(state.graph) if state.applied else before
+        else:
             progress(f"writing {output}")
             (folder / "result").mkdir()
             result = folder / "result" / output.name
-            companions = backend.export(state.path, graph, result)
+            companions = backend.export(state.path, state.graph, result)
+            after = report(read_graph(result))
             destinations = [output.with_name(path.name) for path in (result, *companions)]
             files.check_destinations(destinations, originals)
             files.publish(result, companions, output)

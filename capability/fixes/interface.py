@@ -78,6 +78,8 @@ class Change:
     """What was done, with figures: "2 ScatterND nodes became Slice and Concat"."""
     left: tuple[str, ...] = ()
     """The reasons why some of what was asked was not done."""
+    embeds_weights: bool = False
+    """The weights are to be written inside the model, wherever the original had them."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,11 @@ class Backend(Protocol):
     def run(self, model: Path, inputs: Arrays, *, fp16: bool = False) -> Arrays:
         """The outputs by their names in the Graph. Raises Refusal if the model cannot be run."""
 
-    def export(self, model: Path, original: Graph, destination: Path) -> Sequence[Path]:
-        """Writes the final file, in an empty folder. Returns the files that go with it, from that folder."""
+    def export(self, model: Path, graph: Graph, destination: Path) -> Sequence[Path]:
+        """Writes the final file, in an empty folder. Returns the files that go with it, from that folder.
+
+        `graph.external_bytes` tells whether the weights belong in a file of their own.
+        """
 
 
 def can_fix(model_format: str) -> bool:

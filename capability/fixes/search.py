@@ -39,8 +39,9 @@ class State:
     difference: float | None = None
 
     @classmethod
-    def read(cls, path: Path, targets: Sequence[Target]) -> State:
-        graph = read_graph(path)
+    def read(cls, path: Path, targets: Sequence[Target], external_bytes: int) -> State:
+        # Where the driver keeps the weights says nothing of where they will be written.
+        graph = replace(read_graph(path), external_bytes=external_bytes)
         views = Views(graph)
         return cls(path, graph, tuple(judge(graph, target, views) for target in targets))
 
@@ -65,7 +66,7 @@ class Search:
         return tuple(Skipped(id=id, reason=reason) for id, reason in pairs)
 
     def run(self) -> State:
-        start = state = State.read(self.proof.original, self.targets)
+        start = state = State.read(self.proof.original, self.targets, self.proof.graph.external_bytes)
         if _computes_in_half_precision(start.graph):
             # The same mathematics rounds differently when it is done in other steps.
             state = replace(state, tolerance=comparison.FP16)
@@ -140,7 +141,9 @@ class Search:
         change = fix.rewrite(job)
         if change is None:
             return state, ()
-        after = State.read(job.destination, self.targets)
+        after = State.read(
+            job.destination, self.targets, 0 if change.embeds_weights else state.graph.external_bytes
+        )
         self.proof.check_form(after.path, after.graph)
         if causes is not None:
             if harm := standing.harm(state.judgements, after.judgements):

@@ -13,12 +13,9 @@ from capability.errors import OpcheckError
 from capability.fixes.interface import Arrays, Refusal
 from capability.fixes.onnx_fixes import half, protos, runtime
 from capability.fixes.onnx_fixes.editor import WEIGHTS_FILE
-from capability.fixes.onnx_fixes.weights import INLINE_BYTES, Weights, is_external
+from capability.fixes.onnx_fixes.weights import INLINE_BYTES, MAX_INLINE_BYTES, Weights, is_external
 from capability.graph.model import Graph
 from capability.graph.source import Source
-
-#: A protocol buffer ends at 2 GiB.
-MAX_INLINE_BYTES = 2_000_000_000
 
 
 def parse(source: Source) -> ModelProto:
@@ -64,13 +61,12 @@ def run(model: Path, inputs: Arrays, *, fp16: bool = False) -> Arrays:
     return runtime.run(half.rounded_copy(model) if fp16 else model, inputs)
 
 
-def export(model: Path, original: Graph, destination: Path) -> Sequence[Path]:
-    """Weights go where the original had them: inside, or in one file beside the model."""
+def export(model: Path, graph: Graph, destination: Path) -> Sequence[Path]:
     proto = ModelProto.FromString(model.read_bytes())
     staged = Weights(model.parent)
     data = destination.with_name(f"{destination.name}.data")
     large = [tensor for tensor in _initializers(proto) if is_external(tensor)]
-    apart = original.external_bytes or proto.ByteSize() + sum(map(staged.length, large)) > MAX_INLINE_BYTES
+    apart = graph.external_bytes or proto.ByteSize() + sum(map(staged.length, large)) > MAX_INLINE_BYTES
     for tensor in large:
         if apart:
             Weights(data.parent, data.name).take(tensor, staged.chunks(tensor))

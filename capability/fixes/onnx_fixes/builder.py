@@ -91,7 +91,7 @@ class Builder:
     def build(self, node: Node, recipe: Recipe) -> Replacement:
         try:
             outcome = recipe(node, self)
-        except (ArithmeticError, LookupError, ValueError) as error:
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
             # Recipes take a node to be valid, and every check of a file runs them.
             raise Refusal(f"its inputs or attributes do not fit the operator ({error!r})") from error
         if not isinstance(outcome, Mapping):

@@ -26,7 +26,12 @@ def _decomposes(node: Node) -> bool:
     """Some recipes are for one use of a common operator only."""
     if node.op in ("Clip", "Max", "Min", "Relu"):
         return any(value and value.dtype in dtypes.INTEGERS for value in node.inputs)
-    return node.op != "Pad" or node.attrs.get("mode") == "wrap"
+    if node.op in ("AveragePool", "MaxPool"):
+        return len(node.attrs.get("kernel_shape", ())) == 3
+    if node.op == "Softmax":
+        rank = node.inputs[0].rank if node.inputs and node.inputs[0] else None
+        return node.version >= 13 and node.attrs["axis"] not in (-1, rank and rank - 1)
+    return node.attrs.get("mode") not in {"Pad": ("constant",), "Resize": ("nearest",)}.get(node.op, ())
 
 
 #: Shapes come first, since every other fix can do more once they are known. The opset comes before the
@@ -61,6 +66,7 @@ FIXES = (
     integers.INT64_TO_INT32,
     rescaling.FP16_RESCALE,
     *clipping.FP16_CLIP,
+    container.EMBED_WEIGHTS,
     container.STRIP_TRACES,
 )
 

@@ -1,4 +1,4 @@
-"""The fixes `ir-version`, `inline-functions` and `strip-traces`, which change no arithmetic."""
+"""Fixes that change no arithmetic: `ir-version`, `inline-functions`, `embed-weights` and `strip-traces`."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal
 from capability.fixes.onnx_fixes import protos
 from capability.fixes.onnx_fixes.editor import Editor, editing, plural
 from capability.fixes.onnx_fixes.opset.conversion import matching_ir_version
+from capability.fixes.onnx_fixes.weights import MAX_INLINE_BYTES
+from capability.graph.model import Graph
 
 
 def _propose_ir_version(cause: Cause, judgement: Judgement) -> Proposal | None:
@@ -41,6 +43,25 @@ def _inline_functions(job: Job) -> Change | None:
     return editing(lambda editor, _: Change(f"inlined {plural(len(job.graph.functions), 'function')}"))(job)
 
 
+def _propose_embedding(cause: Cause, judgement: Judgement) -> Proposal | None:
+    if cause.limit is None or cause.limit.predicate != "weights-inline":
+        return None
+    _check_fits(judgement.view.graph)
+    return Proposal()
+
+
+def _check_fits(graph: Graph) -> None:
+    if graph.source.size + graph.external_bytes > MAX_INLINE_BYTES:
+        raise Refusal("an ONNX file cannot hold more than 2 GB")
+
+
+def _embed_weights(editor: Editor, job: Job) -> Change | None:
+    if not job.graph.external_bytes:
+        return None
+    _check_fits(job.graph)
+    return Change("moved the weights into the model's file", embeds_weights=True)
+
+
 def _strip_traces(editor: Editor, job: Job) -> Change | None:
     count = 0
     for node in protos.all_nodes(editor.model.graph):
@@ -57,6 +78,9 @@ IR_VERSION = Fix(
 )
 INLINE_FUNCTIONS = Fix(
     "inline-functions", "exact", "inline the local functions", _propose_inlining, _inline_functions
+)
+EMBED_WEIGHTS = Fix(
+    "embed-weights", "exact", "move the weights into the file", _propose_embedding, editing(_embed_weights)
 )
 STRIP_TRACES = Fix(
     "strip-traces", "exact", "remove the stack traces", lambda cause, judgement: None, editing(_strip_traces)

@@ -74,7 +74,8 @@ class Editor:
         self._taken.clear()
         folder = self.weights.folder
         path = None if folder is None else folder / "model"
-        self.graph = read_graph(Source(path, self.model.SerializeToString()))
+        graph = read_graph(Source(path, self.model.SerializeToString()))
+        self.graph = replace(graph, external_bytes=self.graph.external_bytes)
 
     def free_name(self, stem: str) -> str:
         if not self._taken:
@@ -102,8 +103,10 @@ class Editor:
         visit(self.model.graph, [node for node in self.graph.nodes if node.subgraph is None])
         return found
 
-    def rewrite(self, nodes: Iterable[Node], recipe: Recipe) -> tuple[list[Node], dict[Node, str]]:
-        """Applies a recipe wherever it holds. Returns the nodes that it replaced, and the others' reasons."""
+    def rewrite(
+        self, nodes: Iterable[Node], recipe: Recipe
+    ) -> tuple[dict[Node, Replacement], dict[Node, str]]:
+        """Applies a recipe wherever it holds. Returns the replacements, and the other nodes' reasons."""
         replacements, refused = {}, {}
         for node in nodes:
             try:
@@ -113,7 +116,7 @@ class Editor:
         if replacements:
             self.replace(replacements)
             self.refresh()
-        return list(replacements), refused
+        return replacements, refused
 
     def replace(self, replacements: Mapping[Node, Replacement]) -> None:
         """Puts each replacement where its node is. `graph` is out of date afterwards."""

@@ -74,7 +74,7 @@ def drop_idle_casts(editor: Editor, dtype: str) -> None:
 def changed_interface(old: Graph, new: Graph) -> str:
     pairs = zip((*old.inputs, *old.outputs), (*new.inputs, *new.outputs), strict=True)
     names = [before.name for before, after in pairs if before.dtype != after.dtype]
-    return f", among them {', '.join(names)} in the model's interface" if names else ""
+    return f" (in the model's interface: {', '.join(names)})" if names else ""
 
 
 def _float_fix(id: str, old: str, new: str, tolerance: Tolerance | None) -> Fix:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from capability.checks.judgement import EFFECTS, Cause, Judgement
 from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal
-from capability.fixes.onnx_fixes import preview, protos
+from capability.fixes.onnx_fixes import preview
 from capability.fixes.onnx_fixes.builder import Builder, Outcome, Recipe
 from capability.fixes.onnx_fixes.editor import Editor, counted, editing, reasons
 from capability.fixes.onnx_fixes.recipes.table import Recipes
@@ -66,8 +66,7 @@ def node_fix(
             if refused:
                 raise Refusal("; ".join(reasons(refused)))
             return None
-        old = {(node.op, *protos.names(node.outputs)) for node in set(job.graph.nodes) - set(done)}
-        made = {node.op for node in editor.graph.nodes if (node.op, *protos.names(node.outputs)) not in old}
+        made = {new.op_type for replacement in done.values() for new in replacement.nodes}
         return Change(
             f"{counted(done)} became {listing(sorted(made)) if made else 'nothing'}", reasons(refused)
         )

@@ -16,6 +16,8 @@ from capability.fixes.onnx_fixes.values import Array
 
 #: Smaller tensors stay inside: shapes and axes must, for runtimes to infer shapes from them.
 INLINE_BYTES = 4096
+#: A protocol buffer ends at 2 GiB.
+MAX_INLINE_BYTES = 2_000_000_000
 #: Runtimes can map a tensor into memory only from the start of a page.
 ALIGNMENT = 4096
 _CHUNK_BYTES = 16 << 20

@@ -49,6 +49,6 @@ def run(model: Path, inputs: Arrays, *, fp16: bool = False) -> Arrays:
     return outputs
 
 
-def export(model: Path, original: Graph, destination: Path) -> Sequence[Path]:
+def export(model: Path, graph: Graph, destination: Path) -> Sequence[Path]:
     shutil.copyfile(model, destination)
     return ()

@@ -137,6 +137,15 @@ def test_external_data_is_copied_and_the_original_is_untouched(external, tmp_pat
     )
 
 
+def test_a_target_that_reads_no_external_data(tmp_path):
+    device = lacking("Mish", more='model-limits = [{ predicate = "weights-inline" }]')
+    assert assert_fixed(tmp_path, layer(), on=device).applied == ["decompose"]
+    onnx.save(layer(), tmp_path / "model.onnx", save_as_external_data=True, location="weights.bin")
+    result = fix_in(tmp_path, targets=["device"])
+    assert result.ok and [each.id for each in result.applied] == ["decompose", "embed-weights"]
+    assert not (tmp_path / "model.fixed.onnx.data").exists()
+
+
 def test_weights_move_out_when_a_model_would_pass_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(backend, "MAX_INLINE_BYTES", 10_000)
     assert_fixed(tmp_path, layer(), opset=17)

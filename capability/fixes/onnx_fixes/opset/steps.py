@@ -31,7 +31,7 @@ from capability.fixes.onnx_fixes.builder import (
     tensor_at,
 )
 from capability.fixes.onnx_fixes.opset.element_types import lacking_types, widened
-from capability.fixes.onnx_fixes.recipes import arithmetic, pooling, table
+from capability.fixes.onnx_fixes.recipes import arithmetic, pooling, resizing, table
 from capability.graph import dtypes
 from capability.graph.model import Dim, Node
 from capability.graph.onnx_schemas import find_schema
@@ -157,9 +157,7 @@ def _softmax(node: Node, b: Builder) -> Outcome:
         return b.op(node.op, x, axis=axis)
     if b.opset >= 13:
         return b.reshape(b.op(node.op, b.op("Flatten", x, axis=axis), axis=1), b.sizes(x))
-    perm = list(range(rank))
-    perm[axis], perm[-1] = perm[-1], perm[axis]
-    return b.transpose(b.op(node.op, b.transpose(x, perm), axis=rank - 1), perm)
+    return arithmetic.along_the_last_axis(node, b)
 
 
 def _reshape(node: Node, b: Builder) -> Outcome:
@@ -204,7 +202,7 @@ def _selection(node: Node, b: Builder) -> Outcome:
 
 def _pad(node: Node, b: Builder) -> Outcome:
     if node.attrs["mode"] == "wrap" and b.opset < 19:
-        return arithmetic.wrapping_pad(node, b)
+        return arithmetic.pad_by_slices(node, b)
     if node.input(3) and b.opset < 18:
         return _carry(node, b, [node.input(0), ints(arithmetic.all_pads(node, b)), node.input(2)])
     return _carry(node, b)
@@ -212,7 +210,11 @@ def _pad(node: Node, b: Builder) -> Outcome:
 
 def _resize(node: Node, b: Builder) -> Outcome:
     mode = node.attrs["coordinate_transformation_mode"]
-    _came_with(19, b, mode == "half_pixel_symmetric", mode)
+    if (mode == "half_pixel_symmetric" and b.opset < 19) or (node.attrs.get("antialias") and b.opset < 18):
+        try:
+            return resizing.to_matmul(node, b)
+        except Refusal as refusal:
+            raise Refusal(f"it has no antialias or half_pixel_symmetric there, and {refusal}") from refusal
     if mode == "tf_half_pixel_for_nn" and b.opset >= 13:
         raise Refusal(f"{mode} was removed in opset 13")
     x = tensor_at(node, 0)

@@ -9,7 +9,8 @@
     Trilu             Where(column - row ≥ k, x, 0), or ≤ k
     CumSum            MatMul with a triangle of ones
     GatherND          Gather from the flattened axes
-    Pad by wrapping   Concat(the end, x, the start)
+    Pad               Concat of x and slices of it, to wrap, reflect or repeat the edge
+    Softmax           along the last axis, between Transposes
 
 Conditions: axes, pads and GatherND's indices are constant. CumSum's input is floating-point and finite, and
 its axis has a fixed size.
@@ -37,6 +38,9 @@ from capability.fixes.onnx_fixes.builder import (
 )
 from capability.graph import dtypes
 from capability.graph.model import Node
+
+#: Reflecting takes a Slice for each row.
+_MAX_COPIES = 16
 
 
 def axes_of(node: Node, b: Builder) -> list[int] | None:
@@ -165,15 +169,29 @@ def all_pads(node: Node, b: Builder) -> list[int]:
     return [int(amount) for amount in full.reshape(-1)]
 
 
-def wrapping_pad(node: Node, b: Builder) -> Outcome:
-    if node.attrs["mode"] != "wrap":
-        raise Refusal("it does not wrap")
-    x, pads = tensor_at(node, 0), all_pads(node, b)
+def pad_by_slices(node: Node, b: Builder) -> Outcome:
+    x, pads, mode = tensor_at(node, 0), all_pads(node, b), node.attrs["mode"]
     result: Operand = x
     for axis, (before, after) in enumerate(zip(pads, pads[rank_of(x) :], strict=False)):
         size = (x.shape or ())[axis]
-        if min(before, after) < 0 or (isinstance(size, int) and max(before, after) > size):
-            raise Refusal("it crops, or wraps more than once")
-        head = [b.slice(result, axis, -before, END)] if before else []
-        result = b.concat([*head, result, *([b.slice(result, axis, 0, after)] if after else [])], axis)
+        most = _MAX_COPIES if mode != "wrap" else size if isinstance(size, int) else END
+        if min(before, after) < 0 or max(before, after) > most:
+            raise Refusal("it crops, or pads by too much")
+        head: list[tuple[int, int]]
+        if mode == "wrap":
+            head, tail = [(-before, END)] * bool(before), [(0, after)] * bool(after)
+        elif mode == "edge":
+            head, tail = [(0, 1)] * before, [(-1, END)] * after
+        else:
+            head = [(start, start + 1) for start in range(before, 0, -1)]
+            tail = [(-start - 1, -start) for start in range(1, after + 1)]
+        pieces = {span: b.slice(result, axis, *span) for span in (*head, *tail)}
+        result = b.concat([*map(pieces.__getitem__, head), result, *map(pieces.__getitem__, tail)], axis)
     return result
+
+
+def along_the_last_axis(node: Node, b: Builder) -> Outcome:
+    x = tensor_at(node, 0)
+    perm, axis = list(range(rank_of(x))), node.attrs["axis"]
+    perm[axis], perm[-1] = perm[-1], perm[axis]
+    return b.transpose(b.op(node.op, b.transpose(x, perm), axis=len(perm) - 1), perm)

@@ -3,7 +3,8 @@
     standardize(x) = (x - mean x) / sqrt(mean (x - mean x)² + ε)
 
     LayerNormalization      standardize over the axes from `axis` on, then scale and shift
-    InstanceNormalization   the same over the spatial axes, with a scale and shift for each channel
+    InstanceNormalization   the same over the spatial axes, with a scale and shift for each channel;
+                            or itself, with those axes merged into two
     GroupNormalization      InstanceNormalization of x reshaped to [N, groups, rest]
     RMSNormalization        x / sqrt(mean x² + ε), then scale
     BatchNormalization      x a + (bias - mean a), with a = scale / sqrt(var + ε)
@@ -95,6 +96,15 @@ def _scale_and_shift(b: Builder, node: Node, x: Operand, rank: int) -> str:
 def instance(node: Node, b: Builder) -> Outcome:
     x = tensor_at(node, 0)
     return _scale_and_shift(b, node, _standardize(b, node, x, range(2, rank_of(x)))[0], rank_of(x))
+
+
+def instance_of_an_image(node: Node, b: Builder) -> Outcome:
+    x = tensor_at(node, 0)
+    if rank_of(x) == 4:
+        raise Refusal("its input is an image already")
+    sizes = b.sizes(x)
+    image = b.reshape(x, [*sizes[:2], b.product(sizes[2:-1]), sizes[-1]])
+    return b.reshape(b.copy(node, [image, *node.inputs[1:]])[0], sizes)
 
 
 def _in_groups(node: Node, b: Builder, x: Value) -> Operand:

@@ -1,4 +1,4 @@
-"""Pooling without `ceil_mode`.
+"""Pooling without `ceil_mode`, and in three dimensions as two poolings in two.
 
 Rounding the number of windows up is the same as rounding it down after padding the end by
 
@@ -8,6 +8,8 @@ where a last window that would start in the padding is not counted. The extra pa
 a maximum it never does. An average that counts its own padding gets that as a Pad, and then counts none.
 Where a device wants symmetric pads, a maximum can repeat the edge instead.
 
+A window is a box, so a volume can be pooled across each slice first and then through the slices.
+
 Conditions: the pooled axes have fixed sizes, the padding is explicit, and the indices are not used.
 """
 
@@ -16,7 +18,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from capability.fixes.interface import Refusal
-from capability.fixes.onnx_fixes.builder import Builder, Operand, Outcome, ints, static_dim, tensor_at
+from capability.fixes.onnx_fixes.builder import (
+    Builder,
+    Operand,
+    Outcome,
+    ints,
+    result_of,
+    static_dim,
+    tensor_at,
+)
 from capability.graph.model import Node
 
 
@@ -74,3 +84,27 @@ def by_repeating_the_edge(node: Node, b: Builder) -> Outcome:
         raise Refusal("it has dilations")
     padded = b.op("Pad", tensor_at(node, 0), ints([0, 0, *pads.before, 0, 0, *pads.whole_after]), mode="edge")
     return _pool(node, b, padded, pads=None)
+
+
+def in_two_dimensions(node: Node, b: Builder) -> Outcome:
+    x, y = tensor_at(node, 0), result_of(node)
+    if node.attrs["auto_pad"] != "NOTSET":
+        raise Refusal("it pads automatically")
+    batch, channels, depth, height, width = b.sizes(x)
+    pooled = [static_dim(y, axis) for axis in (2, 3, 4)]
+    lists = {
+        name: list(node.attrs[name])
+        for name in ("kernel_shape", "strides", "dilations")
+        if name in node.attrs
+    }
+    pads = node.attrs.get("pads") or [0] * 6
+    across = {name: each[1:] for name, each in lists.items()} | {"pads": [*pads[1:3], *pads[4:]]}
+    through = {name: [each[0], 1] for name, each in lists.items()} | {"pads": [pads[0], 0, pads[3], 0]}
+    stated = {name: node.attrs[name] for name in node.explicit}
+    slices = b.op(
+        node.op, b.reshape(x, [batch, b.product([channels, depth]), height, width]), **stated | across
+    )
+    columns = b.op(
+        node.op, b.reshape(slices, [batch, channels, depth, pooled[1] * pooled[2]]), **stated | through
+    )
+    return b.reshape(columns, [batch, channels, *pooled])

@@ -61,7 +61,11 @@ def to_concat(node: Node, b: Builder) -> Outcome:
         target = result_of(after)
         runs = {perm.index(axis): each for axis, each in runs.items()}
         data_before, block = _transposed(b, data, perm), _transposed(b, updates, perm)
-        return {target: _assign(b, data_before, block, runs, target)}
+        result = _assign(b, data_before, block, runs, target)
+        if any(reader.op == "ScatterND" for reader in b.graph.consumers.get(target, ())):
+            # That one's rewrite may look through the Transpose, to this node's own result.
+            return {target: result, result_of(node): b.transpose(result, np.argsort(perm).tolist())}
+        return {target: result}
     return _assign(b, data, block, runs, data)
 
 

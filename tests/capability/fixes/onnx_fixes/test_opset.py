@@ -195,7 +195,7 @@ def test_single_steps(tmp_path, signature, body, source, wanted):
             "ReduceMean (1 node): its axes input",
         ),
         (
-            '(float[1,1,4,4] x) => (float[1,1,2,2] y) { y = Resize<antialias=1, mode="linear">(x, "", s) }',
+            '(float[1,1,h,4] x) => (float[1,1,?,2] y) { y = Resize<antialias=1, mode="linear">(x, "", s) }',
             "antialias",
         ),
         (

@@ -137,6 +137,8 @@ def test_a_maximum_repeats_the_edge_where_pads_are_refused(tmp_path):
         unary("GatherND(x, i)", 13, "[2,3,n]", "[2,n]", i=[[1, -1], [0, 1]]),
         unary("ReduceL2<keepdims=0>(x, a)", 18, "[n,3]", "[n]", a=[-1]),
         unary('Pad<mode="wrap">(x, p)', 19, "[n,4]", "[n,7]", p=[0, 2, 0, 1]),
+        unary('Pad<mode="reflect">(x, p)', 13, "[n,4]", "[n,9]", p=[0, 3, 0, 2]),
+        unary('Pad<mode="edge">(x, p)', 13, "[n,4]", "[?,6]", p=[1, 2, 2, 0]),
         unary("Clip(x, a, b)", 13, "[9]", dtype="int64", a=1, b=4),
         unary("STFT(x, step, w)", 17, "[n,32,1]", "[n,7,5,2]", step=4, w=normal(8)),
         unary("AffineGrid(x, size)", 20, "[2,2,3]", "[2,4,5,2]", size=[2, 1, 4, 5]),
@@ -163,6 +165,43 @@ def test_grid_sample(tmp_path, attrs):
         f"g (float[2,3,4,5] x, float[2,h,6,2] at) => (float[2,3,h,6] y) {{ y = GridSample<{attrs}>(x, at) }}"
     )
     assert_fixed(tmp_path, model(text, 20), on=lacking("GridSample"), made=["Gather"])
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize(
+    ("attrs", "inputs"),
+    [
+        ("antialias=0", '"", scales'),
+        ("antialias=1, exclude_outside=1", '"", "", sizes'),
+        ('coordinate_transformation_mode="align_corners"', '"", "", sizes'),
+        ('coordinate_transformation_mode="asymmetric"', '"", scales'),
+        ('coordinate_transformation_mode="half_pixel_symmetric"', '"", scales'),
+    ],
+)
+def test_resize(tmp_path, mode, attrs, inputs):
+    call = f'Resize<mode="{mode}", {attrs}>(x, {inputs})'
+    proto = unary(
+        call, 19, "[1,2,9,5]", "[1,2,4,11]", scales=np.float32([1, 1, 0.5, 2.3]), sizes=[1, 2, 4, 11]
+    )
+    assert_fixed(tmp_path, proto, on=lacking("Resize"), made=["MatMul"])
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "MaxPool<kernel_shape=[2,3,2], strides=[2,1,2], ceil_mode=1>(x)",
+        "AveragePool<kernel_shape=[3,3,2], pads=[1,0,1,1,0,0]>(x)",
+        "InstanceNormalization(x, s, s)",
+    ],
+)
+def test_volumes_on_a_device_for_images(tmp_path, call):
+    device = lacking(more='limits = [{ rank = "data", max = 4, except-ops = ["Reshape"] }]')
+    assert_fixed(tmp_path, unary(call, 13, "[n,2,5,4,6]", "[n,2,?,?,?]", s=normal(2)), on=device)
+
+
+def test_softmax_moves_to_the_last_axis(tmp_path):
+    device = lacking() + 'Softmax.limits = [{ measure = "axis-from-end", in = [-1] }]'
+    assert_fixed(tmp_path, unary("Softmax<axis=1>(x)", 13, "[n,3,4]"), on=device, made=["Transpose"])
 
 
 def test_comparisons_keep_their_answer_for_nan(tmp_path):

@@ -51,6 +51,19 @@ def test_the_transposes_around_it_go_too(tmp_path):
     assert fixed.ops == {"Slice": 2, "Concat": 1}
 
 
+def test_nested_assignments_go_in_one_step(tmp_path):
+    text = """g (float[2,6] x, float[2,2] u) => (float[6,4] y) {
+        xt = Transpose<perm=[1,0]>(x)
+        ut = Transpose<perm=[1,0]>(u)
+        a = ScatterND(xt, i, ut)
+        at = Transpose<perm=[1,0]>(a)
+        b = ScatterND(wide, i, at)
+        y = Transpose<perm=[1,0]>(b)
+    }"""
+    fixed = assert_fixed(tmp_path, model(text, i=[[2], [3]], wide=normal(4, 6)), on=lacking("ScatterND"))
+    assert fixed.applied == ["scatter-to-concat"]
+
+
 def test_indices_too_many_for_the_reader_are_computed(tmp_path):
     text = """g (float[20000,3] x, float[19000,3] u) => (float[20000,3] y) {
         rows = Range(start, stop, step)
