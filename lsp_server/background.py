@@ -16,7 +16,7 @@ from lsp_server.lint.artifacts import Artifact, Request, read_artifact
 
 #: A file that cannot be read, and changed within this many seconds, is probably still being written.
 _SETTLING = 2.0
-_MOST_KEPT = 64
+_MOST_KEPT = 1024
 
 
 def _start_worker() -> None:

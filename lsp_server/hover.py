@@ -23,6 +23,7 @@ from lsp_server.lint.script import Place, Script, is_remote
 from lsp_server.lint.torch_calls import effective_opset, entries, short_name
 from lsp_server.session import Session
 
+READING = "opcheck is still reading this model."
 _STATUSES = {
     "runs": "✓ supported",
     "fallback": "◐ falls back to the CPU",
@@ -93,7 +94,7 @@ def _model(session: Session, context: Context, path: Path) -> str:
         return f"{name} does not exist yet. Once it does, opcheck shows here where it runs."
     artifact = session.reader(Request(path, stamp, (), context.settings))
     if artifact is None:
-        return f"opcheck is reading {name}."
+        return READING
     report = artifact.report
     if report.error:
         return markdown(report.error)

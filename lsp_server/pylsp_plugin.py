@@ -117,13 +117,13 @@ def pylsp_hover(
         return
     from lsprotocol.types import Position
 
-    from lsp_server.hover import hover
+    from lsp_server.hover import READING, hover
 
     with plugin.lock:
         point = plugin.sync(config, workspace, document).point(document.uri, Position(**position))
         found = point and hover(plugin.session, point[0].script, *point[1:])
-        if point and found and (reads := plugin.session.reader.pending()):
-            wait(reads, _HOVER_PATIENCE)
+        if point and found and found[0] == READING:
+            wait(plugin.session.reader.pending(), _HOVER_PATIENCE)
             found = hover(plugin.session, point[0].script, *point[1:])
     if found:
         others = None if outcome.excinfo else outcome.get_result()

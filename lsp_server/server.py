@@ -18,7 +18,7 @@ from pygls.uris import to_fs_path
 
 from capability.report.escaping import printable
 from lsp_server import completion, diagnostics
-from lsp_server.hover import hover
+from lsp_server.hover import READING, hover
 from lsp_server.lint.rules.artifacts import is_stale, verdict_summary
 from lsp_server.lint.script import CODE_SUFFIXES, Script, split_lines
 from lsp_server.positions import Positions
@@ -220,9 +220,9 @@ def _answer_requests(server: Server) -> None:
             return types.Hover(types.MarkupContent(types.MarkupKind.Markdown, found[0]), location.range)
 
         answer = look()
-        if answer is None or not (reads := server.session.reader.pending()):
+        if answer is None or answer.contents != types.MarkupContent(types.MarkupKind.Markdown, READING):
             return answer
-        await asyncio.to_thread(wait, reads, _HOVER_PATIENCE)
+        await asyncio.to_thread(wait, server.session.reader.pending(), _HOVER_PATIENCE)
         return look()
 
     @server.feature(

@@ -47,7 +47,9 @@ def entries() -> dict[str, Entry]:
 
 
 def effective_opset(export: TorchExport) -> int | None:
-    left_to_torch = export.call.get("opset_version") is None and len(export.call.args) <= 3
+    left_to_torch = (
+        export.call.get("opset_version") is None and len(export.call.args) <= 3 and export.exporter
+    )
     return installed_torch().default_opset if left_to_torch else export.opset
 
 

@@ -43,7 +43,7 @@ def test_jupyterlab_shows_diagnostics_in_cells(way, tmp_path):
         warning.first.wait_for()
         assert "".join(warning.all_inner_texts()) == "opset_version=11"
         warning.first.hover()
-        assert "fix: set opset_version=18" in page.locator(".cm-tooltip-lint").inner_text()
+        assert "fix: set dynamo=False" in page.locator(".cm-tooltip-lint").inner_text()
 
         write_model(tmp_path / "work/model.onnx", "Tan", opset=12)
         error = cells.nth(2).locator(".cm-lintRange-error")

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from lsp_server.lint.parsing import parse
@@ -38,7 +39,8 @@ Loader = Callable[[Path], Script | None]
 #: Code that has none of these words has nothing to report, and is not read.
 _OF_INTEREST = re.compile(r"onnx|tflite|litert|ai_edge|qaic|read_model|compile_model|\.lite\b", re.I)
 _MAX_DEPTH = 24
-_MAX_CALLS = 4
+#: How often one function is followed. A model is made of many like blocks, of which a few tell enough.
+_MAX_METHOD_CALLS, _MAX_FUNCTION_CALLS = 4, 32
 _MAX_MODULES = 40
 #: Decorators that leave a function's arguments and result as they are.
 _TRANSPARENT = {"staticmethod", "classmethod", "property", "torch.no_grad", "torch.inference_mode"}
@@ -75,38 +77,41 @@ class Interpreter(Executor):
             for name, value in self.frame.scope.slots.items()
             if isinstance(name, str) and isinstance(value, Name) and _OF_INTEREST.search(value.dotted)
         ]
-        hints = re.compile(
-            "|".join([_OF_INTEREST.pattern, r"export|convert", *map(re.escape, aliases)]), re.I
-        )
-        # Other functions may have run by the time that these are called.
-        for names in re.findall(r"\n[ \t]+global ([\w, ]+)", self.script.text):
-            for name in re.findall(r"\w+", names):
-                self.frame.scope.slots[name] = UNKNOWN
-        # Callers first, so that a function is read with its arguments if anything gives them.
-        pending = self.functions
-        while pending and self.steps < 2 * MAX_STEPS:
-            function = pending.pop()
-            node = function.node
-            if function.place.script is not self.script or node in self._followed:
-                continue
-            if hints.search(function.place.text):
-                self._read_uncalled(function)
+        hints = re.compile("|".join([_OF_INTEREST.pattern, "export|convert", *map(re.escape, aliases)]), re.I)
+        # From the bottom, where callers tend to be, so that a function is read with its arguments.
+        while self.functions and self.steps < 2 * MAX_STEPS:
+            function = self.functions.pop()
+            is_unread = function.place.script is self.script and function.node not in self._followed
+            if is_unread and hints.search(text := function.place.text):
+                self._read_uncalled(function, set(re.findall(r"\w+", text)))
         library.finish(self)
         return self.facts
 
-    def _read_uncalled(self, function: Function) -> None:
-        call = Call(function.place, function.place, more_args=True, more_kwargs=True)
+    def _read_uncalled(self, function: Function, words: set[str]) -> None:
+        """With nothing known of its arguments, nor of what other functions may have done before it."""
+        frame = self.frame
         self.calls.clear()
         self.heap.begin()
-        frame = self.frame
+        for name in words & frame.scope.slots.keys():
+            value = frame.scope.slots[name]
+            if name in self._reassigned:
+                self.heap.write(frame.scope, name, UNKNOWN)
+            elif isinstance(value, Object) and value.kind not in ("list", "dict"):
+                self.heap.escape(value)
         with suppress(RecursionError):
+            call = Call(function.place, function.place, more_args=True, more_kwargs=True)
             self.heap.escape(self._enter(function, call))
         self._recover(frame, depth=1)
         self.heap.undo()
 
+    @cached_property
+    def _reassigned(self) -> set[str]:
+        return set(re.findall(r"\w+", " ".join(re.findall(r"\n[ \t]+global ([\w, ]+)", self.script.text))))
+
     def _recover(self, frame: Frame, depth: int) -> None:
         """Goes on after code too deeply nested to be read."""
-        self.frame, self.trace, self.doubt, self.loops = frame, None, 0, 0
+        self.frame, self.trace = frame, None
+        self.doubt = self.loops = self.fallbacks = 0
         self._active.clear()
         self.heap.unwind(depth)
 
@@ -199,7 +204,8 @@ class Interpreter(Executor):
         if (
             node in self._active
             or len(self._active) >= _MAX_DEPTH
-            or self.calls[node] >= _MAX_CALLS
+            or self.calls[node]
+            >= (_MAX_METHOD_CALLS if function.owner or self.trace else _MAX_FUNCTION_CALLS)
             or self.steps > MAX_STEPS
             or not _TRANSPARENT.issuperset(function.decorators)
         ):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Literal
@@ -27,6 +28,8 @@ from lsp_server.lint.script import Script
 
 Flow = Literal["next", "loop", "return", "raise"]
 _GLOBALS = ("globals",)
+_VERSION_CHECK = re.compile(r"version|torch_?[gl]?[et]?_?\d|dynamo", re.I)
+_EXITS: tuple[Flow, ...] = ("next", "loop", "return")
 
 
 class Executor(Evaluator):
@@ -34,6 +37,9 @@ class Executor(Evaluator):
         super().__init__(script)
         self.functions: list[Function] = []
         self.loops = 0
+        self.fallbacks = 0
+        """How many version checks and `except` clauses guard the code being read. It may be for another
+        torch."""
 
     @abstractmethod
     def import_module(self, dotted: str, level: int = 0) -> Value: ...
@@ -92,12 +98,12 @@ class Executor(Evaluator):
             self.heap.clobbered.add(name)
             self.heap.escape(value)
 
-    def _either(self, bodies: Sequence[Sequence[ast.stmt]], *, doubt: int = 1) -> Flow:
+    def _either(self, bodies: Sequence[Sequence[ast.stmt]]) -> Flow:
         """Reads each of several bodies from the same state, when one of them runs."""
         flows, branches = [], []
         before = self.doubt
         for body in bodies:
-            self.doubt = before + doubt
+            self.doubt = before + 1
             self.heap.begin()
             flows.append(self.execute(body))
             branches.append(self.heap.undo())
@@ -109,13 +115,17 @@ class Executor(Evaluator):
         self.heap.merge([changes for flow, changes in zip(flows, branches, strict=True) if flow != "raise"])
         # After an exit that may have been taken, the rest may not run.
         self.doubt = before + ("return" in flows or "loop" in flows)
-        return next(flow for flow in ("next", "loop", "return", "raise") if flow in flows or flow == "raise")  # type: ignore[return-value]
+        return next((flow for flow in _EXITS if flow in flows), "raise")
 
     def _if(self, node: ast.If) -> Flow:
         outcome = self.test(node.test)
-        if outcome is None:
-            return self._either([node.body, node.orelse])
-        return self.execute(node.body if outcome else node.orelse)
+        if outcome is not None:
+            return self.execute(node.body if outcome else node.orelse)
+        on_version = self.trace is None and _VERSION_CHECK.search(self.here(node.test).text) is not None
+        self.fallbacks += on_version
+        flow = self._either([node.body, node.orelse])
+        self.fallbacks -= on_version
+        return flow
 
     def _for(self, node: ast.For | ast.AsyncFor) -> Flow:
         items = self.elements(self.evaluate(node.iter))
@@ -141,7 +151,8 @@ class Executor(Evaluator):
             if self.steps > MAX_STEPS:
                 break
         self.loops -= 1
-        self._either([node.orelse, []])
+        if node.orelse:
+            self._either([node.orelse, []])
         return "next"
 
     def _try(self, node: ast.Try) -> Flow:
@@ -151,10 +162,12 @@ class Executor(Evaluator):
         branches = [self.heap.undo()]
         for body in handlers:
             self.doubt += 1
+            self.fallbacks += 1
             self.heap.begin()
             handled = self.execute(body)
             changes = self.heap.undo()
             self.doubt -= 1
+            self.fallbacks -= 1
             if handled in ("next", "loop"):
                 flow = "next"
                 # A fallback import stands for the same library.

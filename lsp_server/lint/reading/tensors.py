@@ -47,7 +47,7 @@ _METADATA = _words(
 )
 _FACTORIES = _words(
     "zeros ones empty full rand randn randint arange linspace eye zeros_like ones_like empty_like full_like "
-    "new_zeros new_ones new_empty new_full from_numpy hann_window tensor as_tensor"
+    "new_zeros new_ones new_empty new_full new_tensor new from_numpy hann_window tensor as_tensor"
 )
 _BOOLEAN = _words(
     "gt ge lt le eq ne bool isnan isinf isfinite any all logical_and logical_or logical_not logical_xor"
@@ -55,6 +55,17 @@ _BOOLEAN = _words(
 _KEEPS_TYPE = _words(
     "view reshape squeeze unsqueeze flatten contiguous clone detach expand expand_as permute transpose"
 )
+#: What has one of these methods is taken to be a tensor.
+_COMMON_METHODS = (
+    _BOOLEAN
+    | _KEEPS_TYPE
+    | _words(
+        "item tolist to float half long int cpu type_as sum mean max min sigmoid tanh relu softmax clamp pow "
+        "mul add matmul repeat chunk unbind norm"
+    )
+)
+#: These take only a type or a shape from their other argument.
+_LIKE_OTHER = _words("to type_as expand_as view_as reshape_as")
 _SEVERAL = _words("split chunk unbind topk sort meshgrid tensor_split broadcast_tensors var_mean")
 #: Where a fill value is given: by keyword, and by position with the receiver counted.
 _FILLS = {
@@ -199,9 +210,7 @@ def compare(operator: ast.cmpop, left: Value, right: Value) -> Value | None:
 
 
 def call_method(run: Evaluator, owner: Tensor, name: str, call: Call) -> Value:
-    if owner.scalar or (
-        not owner.sure and name in ("get", "keys", "values", "items", "append", "pop", "copy")
-    ):
+    if owner.scalar or not (owner.sure or name in _COMMON_METHODS or f"torch.Tensor.{name}" in entries()):
         return UNKNOWN
     if name in ("item", "tolist"):
         return to_scalar(run, owner, f"{name}()", call)
@@ -224,7 +233,7 @@ def call_function(run: Evaluator, dotted: str, call: Call) -> Value:
     if name in _METADATA or name.startswith(("is_", "get_", "_", "has_")):
         return UNKNOWN
     values = call.values
-    data = any(map(has_data, values))
+    data = any(map(has_data, values[:1] if name in _LIKE_OTHER else values))
     for keyword, position in _FILLS.get(name, ()):
         dtype = call.get("dtype")
         if (

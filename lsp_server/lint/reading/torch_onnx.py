@@ -10,7 +10,19 @@ from lsp_server.lint.reading import modules
 from lsp_server.lint.reading.facts import Exporter, TorchExport
 from lsp_server.lint.reading.heap import snapshot
 from lsp_server.lint.reading.torch_version import installed_torch
-from lsp_server.lint.reading.values import Call, Const, Items, Name, Object, Tensor, Value, int_of, truth
+from lsp_server.lint.reading.values import (
+    Call,
+    Const,
+    Items,
+    Name,
+    Object,
+    Tensor,
+    Value,
+    int_of,
+    is_none,
+    truth,
+)
+from lsp_server.lint.torch_calls import entries
 
 if TYPE_CHECKING:
     from lsp_server.lint.reading.interpreter import Interpreter
@@ -18,7 +30,7 @@ if TYPE_CHECKING:
 EXPORT_FUNCTIONS = ("torch.onnx.export", "torch.onnx.utils.export")
 
 
-def _exporter(function: str, call: Call, model: Value | None) -> Exporter | None:
+def _exporter(function: str, call: Call, model: Value | None, default: Exporter | None) -> Exporter | None:
     if function == "torch.onnx.utils.export":
         return "legacy"
     if isinstance(model, Object) and model.kind == "torch.export.export":
@@ -26,7 +38,7 @@ def _exporter(function: str, call: Call, model: Value | None) -> Exporter | None
     flag = call.get("dynamo")
     if flag is None:
         # Only versions whose default was the legacy exporter take a fourth positional argument.
-        return "legacy" if len(call.args) > 3 else installed_torch().exporter
+        return "legacy" if len(call.args) > 3 else default
     return ("dynamo" if flag.value is True else "legacy") if isinstance(flag, Const) else None
 
 
@@ -38,10 +50,20 @@ def forced_mode(call: Call) -> bool | None:
     return True if mode == Name("torch.onnx.TrainingMode.TRAINING") else None
 
 
+def _has_own_translations(run: Interpreter, call: Call) -> bool:
+    """Then a call need not export to its usual operator."""
+    export_type = call.get("operator_export_type")
+    return (
+        not is_none(call.get("custom_translation_table"))
+        or export_type not in (None, Name("torch.onnx.OperatorExportTypes.ONNX"))
+        or any("register_custom_op_symbolic" in script.text for script in (run.script, *run.facts.imported))
+    )
+
+
 def read_export(run: Interpreter, function: str, call: Call) -> TorchExport:
     call = replace(call, kwargs={name: snapshot(value) for name, value in call.kwargs.items()})
     model = call.get("model", 0)
-    exporter = _exporter(function, call, model)
+    exporter = _exporter(function, call, model, None if run.fallbacks else installed_torch().exporter)
     traced = call
     if isinstance(model, Object) and model.kind == "torch.export.export" and model.call:
         traced, model = model.call, model.call.get("mod", 0)
@@ -49,13 +71,16 @@ def read_export(run: Interpreter, function: str, call: Call) -> TorchExport:
     training = forced_mode(call) if exporter == "legacy" else None
     flat = inputs.values if isinstance(inputs, Items) and inputs.complete else (inputs,)
     counted = all(isinstance(value, Tensor) and value.sure for value in flat) and truth(keywords) is False
+    uses = modules.trace(run, model, inputs, keywords, call, training) if model else ()
+    if _has_own_translations(run, call):
+        uses = tuple(use for use in uses if use.name not in entries())
     export = TorchExport(
         call=call,
         exporter=exporter,
         opset=int_of(call.get("opset_version")),
         input_count=len(flat) if counted else None,
         parameters=modules.forward_parameters(run, model) if model else (),
-        uses=modules.trace(run, model, inputs, keywords, call, training) if model else (),
+        uses=uses,
     )
     run.facts.exports.append(export)
     return export

@@ -24,6 +24,12 @@ from lsp_server.lint.reading.values import (
 from lsp_server.lint.rules.registry import Context, rule
 from lsp_server.lint.script import Place
 
+_KEY_EFFECTS = {
+    "dynamo": "the export raises, once every input has a name",
+    "legacy": "the key is ignored, so its dimensions stay fixed",
+    None: "the key is ignored, or the export raises",
+}
+
 
 def _names(call: Call, keyword: str) -> list[str] | None:
     value = call.get(keyword)
@@ -68,7 +74,7 @@ def unknown_axis_name(context: Context) -> Iterator[Problem]:
             yield Problem(
                 severity="error" if raises else "warning",
                 message=f"dynamic_axes has the key {key!r}, which is not in input_names or output_names",
-                why="the export raises" if raises else "the key is ignored, so its dimensions stay fixed",
+                why=_KEY_EFFECTS[export.exporter],
                 place=place,
                 call=call.place,
                 remedies=tuple(

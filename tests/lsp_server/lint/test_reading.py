@@ -77,6 +77,36 @@ def test_names_are_resolved_and_not_matched_as_text(code):
     assert facts(code).exports == []
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "try:\n export(m, opset_version=11, dynamo=False)\nexcept TypeError:\n export(m, opset_version=11)",
+        "if torch.__version__ < '2.5':\n export(m, opset_version=11)",
+        "m = torch.nn.Dropout()\ndef prepare():\n m.eval()\ndef later():\n export(m, torch.rand(1))",
+    ],
+)
+def test_code_that_may_run_in_other_circumstances_raises_no_alarm(code):
+    assert rules_in(f"import torch\nfrom torch.onnx import export\n{code}") == []
+
+
+@pytest.mark.parametrize(
+    ("statement", "options"),
+    [
+        ("return torch.ones(4, 4).type_as(x).triu() + x", ""),
+        ("if state.is_done() or state.finished(): return x", ""),
+        ("if self.skip: return x\n  return x.cumsum(1)", ""),
+        ("return x.masked_fill(x > 0, torch.finfo(self.config.dtype).min)", ""),
+        ("return x.cumsum(1)", "operator_export_type=torch.onnx.OperatorExportTypes.ONNX_ATEN_FALLBACK"),
+    ],
+)
+def test_what_may_not_reach_the_graph_raises_no_alarm(statement, options):
+    code = (
+        f"import torch\nclass Net(torch.nn.Module):\n def forward(self, x, state):\n  {statement}\n"
+        f"torch.onnx.export(Net(), (torch.rand(4), state), dynamo=False, opset_version=13, {options})"
+    )
+    assert rules_in(code, targets=["strict-npu"]) == []
+
+
 def test_a_model_is_followed_through_a_package(tmp_path):
     (tmp_path / "nets").mkdir()
     (tmp_path / "nets/__init__.py").write_text("from .detector import build\n")

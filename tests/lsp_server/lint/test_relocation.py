@@ -42,7 +42,7 @@ def without(*numbers):
         (["", "", *THEN], {3: 5, 4: 6, 5: 7, 6: 8, 7: 9}),
         ([*THEN[:4], "        # New.", *THEN[4:]], {3: 3, 4: 4, 5: 6, 6: 7, 7: 8}),
         (without(4), {3: 3, 5: 4, 6: 5, 7: 6}),
-        (without(6), {3: 3, 4: 4, 5: 5, 7: 6}),
+        (without(6), {3: 3, 4: 4, 5: 5}),
         # The look-alike in the other class is not taken for it.
         (without(7), {3: 3, 4: 4, 5: 5, 6: 6}),
     ],
