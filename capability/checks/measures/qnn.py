@@ -70,14 +70,6 @@ def keeps_batch_and_channels(node: Node, view: View) -> bool:
     return not before or not after or before[:2] == after[:2]
 
 
-@predicate("bounds-in-order", "with min above max", local=True)
-def bounds_in_order(node: Node, view: View) -> bool:
-    low, high = node.input(1), node.input(2)
-    if not low or not high or low.array is None or high.array is None:
-        return True
-    return bool((low.array <= high.array).all())
-
-
 @predicate("branches-same-shape", "with branches of different shapes", rule="unsupported-shape")
 def branches_same_shape(node: Node, view: View) -> bool:
     return len({tuple(value.shape for value in body.outputs) for body in node.bodies}) <= 1

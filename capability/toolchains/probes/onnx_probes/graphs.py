@@ -20,7 +20,8 @@ _DYNAMIC_SIZE = 2
 
 #: What detectors do with the rows `g` that a mask selects, whose number depends on the data.
 _SELECTED_ROWS = """(float[6,4] x, float[6] score, float[4,4] W) => ({result} y)
-  <float zero = {{0}}, int64[1] none = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[2] pairs = {{-1,2}}>
+  <float zero = {{0}}, int64[1] none = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}},
+   int64[2] pairs = {{-1,2}}>
   {{ m = Greater(score, zero)  i = NonZero(m)  t = Transpose(i)  g = GatherND(x, t)  {body} }}"""
 _AFTER_SELECTION = {
     "Add": ("float[?,4]", "y = Add(g, g)"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from capability.toolchains.probes.onnx_probes.case import Case, case, const, fed, w, x
+from capability.toolchains.probes.onnx_probes.model import element_type
 from capability.toolchains.probes.onnx_probes.sweeps import brief
 
 WORDS = fed(["a b", "c"])
@@ -26,6 +27,9 @@ def cases() -> Iterator[Case]:
 
     for op in ("RandomNormal", "RandomUniform"):
         yield case(op, shape=[2, 3], seed=1.0)
+        half = element_type("float16")
+        yield case(op, shape=[2, 3], seed=1.0).but("output=float16", dtype_=half)
+        yield case(f"{op}Like", x(2, 3), seed=1.0).but("output=float16", dtype_=half)
         yield from brief(case(f"{op}Like", x(2, 3), seed=1.0), ["float16"])
     yield from brief(case("Bernoulli", x(2, 3, span=(0, 1)), seed=1.0))
     yield from brief(case("Multinomial", x(2, 3), seed=1.0), ["float16"])

@@ -17,6 +17,7 @@ FEW_DTYPES = ("float16", "int32")
 COMMON_DTYPES = ("float16", "float64", "uint8", "int32", "int64", "bool")
 ALL_DTYPES = (*COMMON_DTYPES, "bfloat16", "int8", "int16", "uint16", "uint32", "uint64")
 
+_WITH_BFLOAT16 = ("Concat", "Conv", "Gather", "Gemm", "LayerNormalization", "MatMul", "Relu", "Softmax")
 _ENCLOSED_FLOAT64 = (
     "Add",
     "Concat",
@@ -42,7 +43,8 @@ def brief(base: Case, dtypes: Iterable[str] = FEW_DTYPES) -> Iterator[Case]:
 def thorough(base: Case, dtypes: Iterable[str] = COMMON_DTYPES, *, qdq: bool = True) -> Iterator[Case]:
     """For an operator that exports often contain."""
     yield base
-    yield from with_dtypes(base, dtypes)
+    extra = ["bfloat16"] if base.op in _WITH_BFLOAT16 else []
+    yield from with_dtypes(base, [*dtypes, *extra])
     yield from with_run_time_inputs(base)
     yield from base.each(opset=_opsets(base))
     yield dynamic(base, 0)
