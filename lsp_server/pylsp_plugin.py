@@ -12,13 +12,14 @@ from concurrent.futures import wait
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pylsp import hookimpl
+from pluggy import HookimplMarker
 
 from lsp_server.proxy import BEHIND_PROXY, merged_contents
 
 if TYPE_CHECKING:
     from lsp_server.positions import Positions
 
+hookimpl = HookimplMarker("pylsp")
 _POLL = 1.0
 _HOVER_PATIENCE = 5.0
 

@@ -108,9 +108,10 @@ class Session:
     def update(self) -> None:
         open_paths = {document.script.path for document in self.documents.values()}
         closed = {path for paths in self._exporters.values() for path in paths} - open_paths
+        roots: list[str | Path] = [*self.documents, *closed]
         self._checked = {
             root: self._check(root) if (old := self._checked.get(root)) is None or old.outdated else old
-            for root in (*self.documents, *closed)
+            for root in roots
         }
 
     def result(self, key: str) -> Result | None:

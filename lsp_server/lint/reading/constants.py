@@ -265,11 +265,11 @@ def call_on_constant(run: Evaluator, owner: Const, name: str, call: Call) -> Val
     if name == "join" and call.args and (items := items_of(call.args[0])) and items.complete:
         return string(text.join(map(as_text, items.values)))
     if name == "format":
-        fields = {**dict(enumerate(call.args)), **call.kwargs}
+        fields = {str(position): value for position, value in enumerate(call.args)} | call.kwargs
         order = iter(range(len(text)))
 
         def fill(field: re.Match[str]) -> str:
-            key = int(field[1]) if field[1].isdecimal() else field[1] or next(order)
+            key = field[1] or str(next(order))
             return GAP if field[2] else as_text(fields.get(key, UNKNOWN))
 
         return string(re.sub(r"\{(\w{0,64})([^{}]*)\}", fill, text))

@@ -144,8 +144,8 @@ class Evaluator(ABC):
         if not isinstance(owner, Object):
             return Method(UNKNOWN, name)
         if owner.kind == "super":
-            (after, owner) = owner.parents  # type: ignore[assignment]
-            return self.attribute(owner, name, node, after)
+            defining, instance = owner.parents
+            return self.attribute(instance, name, node, defining if isinstance(defining, Object) else None)
         if owner.kind in ("list", "dict"):
             return Method(owner, name)
         if name == "training" and self.trace and self.trace.training is not None:
@@ -279,7 +279,7 @@ class Evaluator(ABC):
         return any_of(items)
 
     def _slice(self, node: ast.Slice) -> Value:
-        parts = [part and self.evaluate(part) for part in (node.lower, node.upper, node.step)]
+        parts = [self.evaluate(part) if part else None for part in (node.lower, node.upper, node.step)]
         bounds = [int_of(part) for part in parts]
         known = all(part is None or bound is not None for part, bound in zip(parts, bounds, strict=True))
         return Const(slice(*bounds)) if known and bounds[2] != 0 else UNKNOWN

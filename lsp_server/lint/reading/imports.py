@@ -32,7 +32,7 @@ def find_module(dotted: str, level: int, importer: Path | None, script: Path | N
 def project_roots(script: Path) -> list[Path]:
     """Folders above a script's own from which it may be run: above its package, and its project's."""
     folder = script.absolute().parent
-    roots = []
+    roots: list[Path] = []
     for above in (folder, *folder.parents):
         if not roots and not os.path.exists(above / "__init__.py"):  # noqa: PTH110
             roots.append(above)

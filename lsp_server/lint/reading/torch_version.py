@@ -6,6 +6,7 @@ import importlib.metadata
 import re
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from lsp_server.lint.reading.facts import Exporter
 
@@ -29,7 +30,7 @@ class Torch:
 def installed_torch() -> Torch:
     try:
         distribution = importlib.metadata.distribution("torch")
-        text = distribution.locate_file("torch/onnx/_constants.py").read_text(encoding="utf-8")
+        text = Path(str(distribution.locate_file("torch/onnx/_constants.py"))).read_text(encoding="utf-8")
         numbers = {name: int(number) for name, number in re.findall(r"^ONNX_(\w+)_OPSET = (\d+)", text, re.M)}
         release = tuple(map(int, re.findall(r"\d+", distribution.version)[:2]))
         return Torch(

@@ -48,7 +48,7 @@ def wrong_arch(context: Context) -> Iterator[Problem]:
                 message=f"ncc-tflite compiles for {given[0]}, but {target.id} has {wanted}",
                 place=written or command.place,
                 call=command.place,
-                remedies=(remedy(f"change it to {wanted}", written and Edit(written, wanted)),),
+                remedies=(remedy(f"change it to {wanted}", Edit(written, wanted) if written else None),),
             )
 
 
@@ -57,7 +57,7 @@ def _add_fp16_flag(command: Command) -> Edit | None:
         quote = listed.text[-1]
         return Edit(listed, f"{listed.text}, {quote}-convert-to-fp16{quote}")
     inline = command.place.search(r"qaic-exec(?= )")
-    return inline and Edit(inline, "qaic-exec -convert-to-fp16")
+    return Edit(inline, "qaic-exec -convert-to-fp16") if inline else None
 
 
 @rule
