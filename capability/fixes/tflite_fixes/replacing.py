@@ -64,7 +64,8 @@ class Replacement:
         self, cause: Cause, judgement: Judgement, replaced: tuple[Node, ...], sized: tuple[Node, ...]
     ) -> bool:
         objections = _objections(self._draft(judgement.view.graph, sized), judgement)
-        if any(_alike(cause, objection) for objection in objections):
+        # Where the target refuses float32, say, other float32 operators are no remedy.
+        if any(_alike(cause, each) or _is_inherited(cause, each) for each in objections):
             return False
         _require_nothing_new(objections, replaced, judgement)
         return True
@@ -133,6 +134,10 @@ def _require_nothing_new(objections: list[Cause], replaced: tuple[Node, ...], ju
             raise Refusal(
                 f"{judgement.target.id} {stance} the resulting {objection.op} {objection.detail}".strip()
             )
+
+
+def _is_inherited(cause: Cause, objection: Cause) -> bool:
+    return cause.limit is not None and (cause.rule, cause.detail) == (objection.rule, objection.detail)
 
 
 def _alike(first: Cause, second: Cause) -> bool:

@@ -42,7 +42,19 @@ def propose_folding(cause: Cause, judgement: Judgement) -> Proposal | None:
     if cause.effect in ("unknown", "note"):
         return None
     is_about_weights = cause.op == "DEQUANTIZE" or cause.rule == "non-constant-input"
-    return Proposal() if is_about_weights and _expanders(judgement.view.graph, cause.nodes) else None
+    if not is_about_weights:
+        return None
+    graph = judgement.view.graph
+    readers = {
+        reader
+        for node in _expanders(graph, cause.nodes)
+        for value in node.outputs
+        if value
+        for reader in graph.consumers.get(value, ())
+    }
+    # The file would double for nothing on a target that refuses float32 nodes as such.
+    refused = {node for each in judgement.causes if each.rule == "unsupported-dtype" for node in each.nodes}
+    return Proposal() if readers - refused else None
 
 
 def fold_dequantize(job: Job) -> Change | None:

@@ -115,6 +115,18 @@ def test_a_converter_setting_is_given_once_as_a_manual_fix(model, target, settin
     assert [offer.kind for offer in offers(model, target).values() if setting in offer.title] == ["manual"]
 
 
+def test_float_rewrites_are_not_tried_for_a_target_without_float():
+    result = opcheck.fix(
+        matmul((2, 3, 4), (4, 5), "fp16-weights", "b").to_bytes(), targets=["ethos-u55"], dry_run=True
+    )
+    assert (result.applied, result.skipped) == ((), ())
+
+
+@pytest.mark.parametrize("target", ["armnn", "tflite-micro", "mediatek-np6"])
+def test_fp16_weights_are_expanded_for_a_target_that_cannot(target):
+    assert "dequantize-weights" in offers(grouped("fp16-weights", groups=1), target)
+
+
 def test_offers_that_need_a_static_batch_say_so():
     offered = offers(converted("all", "float32", None), "mediatek-np6")
     assert (
