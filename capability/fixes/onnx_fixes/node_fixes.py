@@ -18,7 +18,7 @@ from capability.targets.wording import listing
 
 #: An offer looks at this many kinds of node at most, to stay cheap on a model with thousands.
 SAMPLE = 4
-_NOT_ABOUT_THE_NODE = ("fp16-overflow", "invalid-model")
+_NOT_ABOUT_THE_NODE = ("dynamic-shape", "fp16-overflow", "invalid-model")
 
 
 def node_fix(
@@ -67,9 +67,8 @@ def node_fix(
                 raise Refusal("; ".join(reasons(refused)))
             return None
         made = {new.op_type for replacement in done.values() for new in replacement.nodes}
-        return Change(
-            f"{counted(done)} became {listing(sorted(made)) if made else 'nothing'}", reasons(refused)
-        )
+        became = "another form" if made <= {node.op for node in done} else listing(sorted(made))
+        return Change(f"{counted(done)} became {became if made else 'nothing'}", reasons(refused))
 
     return Fix(id, kind, title.format(op="operators"), propose, editing(rewrite))
 

@@ -83,7 +83,11 @@ def _alone(replacement: Replacement, opset: int) -> Graph:
         domain=_SURROUNDINGS, op_type="After", input=replacement.results.values(), output=[output.name]
     )
     imports = [OperatorSetIdProto(version=opset), OperatorSetIdProto(domain=_SURROUNDINGS, version=1)]
-    return read_graph(ModelProto(ir_version=IR_VERSION, graph=graph, opset_import=imports))
+    read = read_graph(ModelProto(ir_version=IR_VERSION, graph=graph, opset_import=imports))
+    for problem in read.problems:
+        if problem.rule == "invalid-model":
+            raise Refusal(f"in the result, {problem.message}")
+    return read
 
 
 def _unread(name: str, data_type: int, shape: tuple[int, ...]) -> TensorProto:

@@ -16,9 +16,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from capability.checks.judgement import Cause, Judgement
+from capability.checks.judgement import EFFECTS, Cause, Judgement
 from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal, Tolerance
-from capability.fixes.onnx_fixes import protos, values
+from capability.fixes.onnx_fixes import preview, protos, values
 from capability.fixes.onnx_fixes.builder import (
     Builder,
     Operand,
@@ -29,6 +29,7 @@ from capability.fixes.onnx_fixes.builder import (
 )
 from capability.fixes.onnx_fixes.editor import Editor, counted, editing, reasons
 from capability.fixes.onnx_fixes.values import Array
+from capability.fixes.standing import describe
 from capability.graph.model import Graph, Node, Value
 
 #: Operators that quantizers leave on the integers, since they only move or select values.
@@ -48,6 +49,7 @@ _FUSED: Mapping[str, tuple[str, tuple[int, ...], int]] = {
         for op in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax")
     },
 }
+_CODES = ("int8", "uint8", "int16", "uint16")
 _BIAS = {"Conv": 8, "Gemm": 6}
 _MAX_ROUNDS = 32
 
@@ -95,7 +97,7 @@ def _dequantized(node: Node, b: Builder) -> Outcome:
     step, zero = _parameters(b, node)
     if not all(map(np.array_equal, (step, zero), _parameters(b, before))) or step.size != 1:
         raise Refusal("its scale is not the one scale that its input was quantized with")
-    if source.dtype not in ("int8", "uint8", "int16", "uint16"):
+    if source.dtype not in _CODES:
         raise Refusal(f"it reads {source.dtype}")
     limits, dtype = np.iinfo(source.dtype), protos.numpy_type(result_of(node).dtype)
     low, high = (np.array((end - zero.item()) * step.item(), dtype) for end in (limits.min, limits.max))
@@ -225,13 +227,45 @@ def _propose_weights(cause: Cause, judgement: Judgement) -> Proposal | None:
 
 def _propose(cause: Cause, judgement: Judgement) -> Proposal | None:
     graph = judgement.view.graph
-    if not (blamed := _blamed(cause, judgement)) or _only_weights(graph):
+    blamed = _blamed(cause, judgement)
+    if not blamed or _only_weights(graph):
         return None
-    floats = {"ConvInteger": "Conv", "MatMulInteger": "MatMul"} | {op: each[0] for op, each in _FUSED.items()}
-    needed = floats.get(blamed[0].qualified_op, "Clip")
-    if judgement.target.lookup("onnx", needed).status != "runs":
-        raise Refusal(f"{judgement.target.id} does not take {needed} either")
+    if any(value.dtype in _CODES for value in (*graph.inputs, *graph.outputs) if _is_coded(graph, value)):
+        raise Refusal("the model's own inputs or outputs are quantized")
+    last = _reader(graph, blamed[0])
+    if last is None:
+        raise Refusal(f"{blamed[0].op}: nothing turns its result back into floats")
+    # Every activation that was quantized leaves a Clip behind.
+    pair = next((node for node in graph.nodes if _ends_a_pair(graph, node)), None)
+    for node in filter(None, (last, pair)):
+        found = preview.objections(
+            graph, node, _RECIPES[node.qualified_op], graph.opsets.get("", 0), judgement
+        )
+        lasting = [each for each in found if not _is_quantized(each.nodes[0]) and each.op not in _MOVES]
+        if lasting and EFFECTS.index(lasting[0].effect) <= EFFECTS.index(cause.effect):
+            raise Refusal(f"{judgement.target.id} would not take the result: {describe(lasting[0])}")
     return Proposal()
+
+
+def _is_coded(graph: Graph, value: Value) -> bool:
+    neighbours = (graph.producers.get(value), *graph.consumers.get(value, ()))
+    return any(node and _is_quantized(node) for node in neighbours)
+
+
+def _reader(graph: Graph, node: Node) -> Node | None:
+    """The node whose recipe does away with this one."""
+    while node.qualified_op not in _RECIPES:
+        readers = graph.consumers.get(result_of(node))
+        if not readers or node.domain or not (_is_quantized(node) or node.op in _MOVES):
+            return None
+        node = readers[0]
+    return node
+
+
+def _ends_a_pair(graph: Graph, node: Node) -> bool:
+    source = node.input(0) if node.qualified_op == "DequantizeLinear" else None
+    before = graph.producers.get(source) if source and not values.is_constant(source) else None
+    return before is not None and before.op == "QuantizeLinear"
 
 
 DEQUANTIZE_WEIGHTS = Fix(

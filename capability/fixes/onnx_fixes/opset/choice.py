@@ -49,6 +49,8 @@ def _candidates(graph: Graph, causes: Iterable[tuple[Cause, Target]]) -> list[in
             low, high = _range(target).min, _range(target).max
             opsets.add(max(low, OLDEST_OPSET) if low and current < low else high)
             continue
+        # What stands in for a node at the nearest of these may be too new in turn.
+        opsets.add(_range(target).max)
         for opset in range(OLDEST_OPSET, protos.newest_opset()):
             here, next_one = (find_schema(cause.nodes[0].op, each) for each in (opset, opset + 1))
             if (here and here.since) != (next_one and next_one.since):

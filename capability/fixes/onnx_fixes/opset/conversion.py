@@ -86,8 +86,17 @@ def _obstacle(graph: Graph, node: Node, opset: int) -> str | None:
     try:
         Builder(graph, opset, sketch=True).build(node, steps.convert)
     except Refusal as refusal:
-        return None if definition.exists(node) else _cannot(opset, {node: str(refusal)})
+        return None if _expands(graph, node) else _cannot(opset, {node: str(refusal)})
     return None
+
+
+def _expands(graph: Graph, node: Node) -> bool:
+    try:
+        return definition.exists(node) and bool(
+            Builder(graph, node.version, sketch=True).build(node, definition.expand)
+        )
+    except Refusal:
+        return False
 
 
 def _cannot(opset: int, refused: dict[Node, str]) -> str:

@@ -1,9 +1,11 @@
-"""Attention as MatMul and Softmax.
+"""Attention as MatMul and Softmax, and RotaryEmbedding as arithmetic.
 
     softmax(Q Kᵀ scale + mask) V
 
 A boolean or causal mask becomes 0 and -inf. A row that is wholly masked gives zeros, as the operator does.
 Key and value heads are repeated to match the queries'.
+
+A rotary embedding turns each pair (a, b) of a head into (a cos - b sin, a sin + b cos).
 
 Conditions: no cache, soft cap or window; the numbers and sizes of the heads are fixed, and for a causal mask
 the lengths too. Anything else is left to the operator's own definition.
@@ -86,3 +88,31 @@ def _bias(node: Node, b: Builder) -> Operand | None:
         causal = np.where(np.tri(rows, columns, dtype=bool), zero, never)
         bias = causal if bias is None else b.op("Add", bias, causal)
     return bias
+
+
+def rotary_embedding(node: Node, b: Builder) -> Outcome:
+    x, positions = tensor_at(node, 0), node.input(3)
+    sizes, packed = b.sizes(x), rank_of(x) == 3
+    depth = static_dim(x, -1) // (node.attrs["num_heads"] if packed else 1)
+    heads = b.reshape(x, [*sizes[:2], node.attrs["num_heads"], depth]) if packed else x
+    turned = node.attrs["rotary_embedding_dim"] or depth
+    cos, sin = (
+        b.with_axes(
+            "Unsqueeze", b.op("Gather", table, positions) if positions else table, [2 if packed else 1]
+        )
+        for table in (tensor_at(node, 1), tensor_at(node, 2))
+    )
+    if node.attrs["interleaved"]:
+        first, second = b.slice(heads, 3, 0, turned, 2), b.slice(heads, 3, 1, turned, 2)
+    else:
+        first, second = b.slice(heads, 3, 0, turned // 2), b.slice(heads, 3, turned // 2, turned)
+    halves = [
+        b.op("Sub", b.op("Mul", first, cos), b.op("Mul", second, sin)),
+        b.op("Add", b.op("Mul", first, sin), b.op("Mul", second, cos)),
+    ]
+    y = b.concat(halves, 3)
+    if node.attrs["interleaved"]:
+        y = b.op("Gather", y, np.arange(turned, dtype=np.int64).reshape(2, -1).T.reshape(-1), axis=3)
+    if turned < depth:
+        y = b.concat([y, b.slice(heads, 3, turned, depth)], 3)
+    return b.reshape(y, sizes) if packed else y

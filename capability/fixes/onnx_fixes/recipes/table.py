@@ -59,6 +59,7 @@ DECOMPOSITIONS: Recipes = {
     "SimplifiedLayerNormalization": (normalization.rms,),
     "Attention": (attention.to_matmul,),
     "AffineGrid": (sampling.affine_grid,),
+    "RotaryEmbedding": (attention.rotary_embedding,),
     "Col2Im": (sampling.col2im,),
     "GridSample": (sampling.grid_sample,),
     "Resize": (resizing.to_matmul,),

@@ -3,7 +3,7 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
-from tests.support.fixing import assert_fixed, lacking, normal
+from tests.support.fixing import assert_fixed, assert_refused, lacking, normal
 from tests.support.onnx_text import model
 
 QUANTIZED = [
@@ -59,3 +59,24 @@ def test_weights_alone_are_exact(tmp_path, attrs, scale):
         tmp_path, model(text, 21, **weights), on=lacking(*QUANTIZED), gone=QUANTIZED, atol=0.1
     )
     assert (fixed.applied, fixed.result.max_abs_diff) == (["dequantize-weights"], 0)
+
+
+PAIR = "g (float[4] x) => (float[4] y) { q = QuantizeLinear(x, s)\n y = DequantizeLinear(q, s) }"
+
+
+@pytest.mark.parametrize(
+    ("text", "also_lacking", "reason"),
+    [
+        (PAIR, ["Clip"], "would not take the result: Clip"),
+        (
+            "g (float[4] x) => (uint8[4] y) { y = QuantizeLinear(x, s) }",
+            [],
+            "inputs or outputs are quantized",
+        ),
+    ],
+)
+def test_not_offered_where_it_cannot_help(tmp_path, text, also_lacking, reason):
+    result = assert_refused(
+        tmp_path, model(text, s=np.float32(0.1)), reason, on=lacking(*QUANTIZED, *also_lacking)
+    )
+    assert not any(finding.fixes for finding in result.remaining)

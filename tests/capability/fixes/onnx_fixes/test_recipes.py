@@ -143,6 +143,17 @@ def test_a_maximum_repeats_the_edge_where_pads_are_refused(tmp_path):
         unary("STFT(x, step, w)", 17, "[n,32,1]", "[n,7,5,2]", step=4, w=normal(8)),
         unary("AffineGrid(x, size)", 20, "[2,2,3]", "[2,4,5,2]", size=[2, 1, 4, 5]),
         unary("AffineGrid<align_corners=1>(x, size)", 20, "[1,3,4]", "[1,2,4,5,3]", size=[1, 1, 2, 4, 5]),
+        unary(
+            "RotaryEmbedding<interleaved=1>(x, c, s, at)",
+            23,
+            "[1,2,3,4]",
+            c=normal(5, 2),
+            s=normal(5, 2, seed=1),
+            at=[[4, 0, 2]],
+        ),
+        unary(
+            "RotaryEmbedding<num_heads=2, rotary_embedding_dim=2>(x, c, c)", 23, "[1,3,8]", c=normal(1, 3, 1)
+        ),
         unary("DFT<axis=1>(x)", 17, "[n,6,3,2]"),
         unary("DFT<inverse=1>(x)", 20, "[2,5,2]"),
         unary("DFT<onesided=1>(x, n)", 20, "[2,5,1]", "[2,5,2]", n=8),
