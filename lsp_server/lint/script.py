@@ -200,6 +200,8 @@ def _decode(data: bytes) -> str:
 
 
 def _read_notebook(path: Path, data: bytes) -> Script:
+    if not data.strip():
+        raise OpcheckError("the file is empty")
     try:
         notebook = json.loads(data)
     except (ValueError, RecursionError) as error:

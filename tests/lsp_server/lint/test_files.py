@@ -46,6 +46,7 @@ def test_everyday_scripts(data, tmp_path):
         ("a.ipynb", b'{"cells": [', "JSON is broken"),
         ("a.ipynb", b"[]", "no list of cells"),
         ("a.ipynb", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ("a.ipynb", b"", "empty"),
         ("a.onnx", b"", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
