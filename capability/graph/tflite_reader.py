@@ -182,7 +182,7 @@ class _Values:
         return self.known[index]
 
     def inputs(self, indices: Sequence[int], dynamic: DimKind) -> tuple[Value, ...]:
-        """The file does not name dynamic dimensions, and `--dim` needs names. Inputs of one shape share them."""
+        """Names dynamic dimensions for `--dim`, as the file does not. Inputs of one shape share them."""
         shapes: dict[Shape, int] = {}
         for index in dict.fromkeys(indices):
             value = self.read(index, dynamic)

@@ -250,6 +250,11 @@ def _convolutions() -> Iterator[Probe]:
         yield from cases(op, conv, on=["dynamic-range"], weights=["per-tensor"], kernel=[1], dilation=[2])
         yield from cases(op, conv, on=["int16"], bias=["int32"], dilation=[2])
     yield from cases("CONV_2D", conv, on=WEIGHTED, groups=[2])
+    shortcut = {"kernel": 1, "stride": 2}
+    yield from cases("CONV_2D", conv, (), shortcut, on=["float32", "int8", "uint8", "dynamic-range"])
+    yield from cases(
+        "CONV_2D", conv, (), {**shortcut, "weights": "per-tensor"}, {"kernel": 1, "groups": 2}, on=INT8
+    )
     yield from cases("CONV_2D", conv, (), {"groups": 2, "stride": 2, "activation": "RELU"}, groups=[4])
     yield from cases("DEPTHWISE_CONV_2D", conv, (), {"multiplier": 4, "shape": (1, 6, 8, 1)}, multiplier=[2])
     yield from cases(
@@ -305,7 +310,9 @@ def _products() -> Iterator[Probe]:
         units=[1],
     )
     yield from cases("FULLY_CONNECTED", dense, on=["int16"], bias=["int32"])
-    yield from cases("FULLY_CONNECTED", dense, on=INT8, shape=[(1, 1, 1, 16), (1, 1, 16)])
+    yield from cases(
+        "FULLY_CONNECTED", dense, on=INT8, shape=[(1, 1, 1, 16), (1, 1, 16), (1, 3, 4, 16), (1, 1, 4, 16)]
+    )
     long = ({"shape": (1, size), "units": 1} for size in (65_536, 65_552, 140_000))
     yield from cases("FULLY_CONNECTED", dense, (), *long, on=["int8", "int16"])
     yield from cases(

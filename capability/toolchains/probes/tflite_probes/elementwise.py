@@ -195,6 +195,7 @@ def _binary() -> Iterator[Probe]:
     yield from cases("MUL", binary, (), {"a": (3, 8), "b": (8,)}, {"a": (8,), "b": ()}, b=[(4,)])
     for op in ("MAXIMUM", "SQUARED_DIFFERENCE", "EQUAL"):
         yield from cases(op, binary, on=FLOAT, right=["same"])
+    yield from cases("ADD", binary, (), *({"b": b, "right": "constant"} for b in [(), (4,)]), on=["int16"])
     yield from cases("DIV", binary, on=FLOAT, activation=["RELU"], left=["constant"], right=["same"])
     for op in ("MAXIMUM", "MINIMUM"):
         yield from cases(op, binary, on=INT8, scale=[0.2])

@@ -219,7 +219,7 @@ def _joins() -> Iterator[Probe]:
         activation=["RELU"],
     )
     yield from cases("CONCATENATION", concat, on=["int8", "uint8"], rescaled=[True])
-    yield from cases("CONCATENATION", concat, on=["fp16-weights", "int32"], first=["constant"])
+    yield from cases("CONCATENATION", concat, on=["fp16-weights", "int32", "int16"], first=["constant"])
     yield from cases(
         "PACK",
         pack,
