@@ -313,6 +313,7 @@ def _products() -> Iterator[Probe]:
     yield from cases(
         "FULLY_CONNECTED", dense, on=INT8, shape=[(1, 1, 1, 16), (1, 1, 16), (1, 3, 4, 16), (1, 1, 4, 16)]
     )
+    yield from cases("FULLY_CONNECTED", dense, shape=[(1, 16, 16), (1, 17, 16), (2, 17, 16)])
     long = ({"shape": (1, size), "units": 1} for size in (65_536, 65_552, 140_000))
     yield from cases("FULLY_CONNECTED", dense, (), *long, on=["int8", "int16"])
     yield from cases(
