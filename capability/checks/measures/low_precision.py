@@ -27,7 +27,7 @@ def no_late_quantized_constant(node: Node, view: View) -> bool:
         return True
     constant, other = (first, second) if view.is_constant(first) else (second, first)
     quantizer = _quantizer(graph, other)
-    if not quantizer or not _quantizer(graph, constant):
+    if not quantizer or not _is_foldable(graph, _quantizer(graph, constant)):
         return True
     if (len(graph.consumers[constant]) > 1) != (len(graph.consumers[other]) > 1):
         return True
@@ -41,6 +41,17 @@ def _quantizer(graph: Graph, value: Value | None) -> Node | None:
     if maker and maker.op == "DequantizeLinear" and (codes := maker.input(0)):
         maker = graph.producers.get(codes)
     return maker if maker and maker.op.startswith(("QuantizeLinear", "QLinear")) else None
+
+
+def _is_foldable(graph: Graph, node: Node | None) -> bool:
+    """Whether a node's constant input becomes plain data. Dequantized weights do not."""
+    if node is None:
+        return False
+    while (source := node.input(0)) and source in graph.producers:
+        node = graph.producers[source]
+        if node.op == "DequantizeLinear":
+            return False
+    return True
 
 
 def _is_product(graph: Graph, value: Value | None) -> bool:

@@ -113,3 +113,29 @@ def model_inputs_static(node: Node, view: View) -> bool:
 @predicate("branches-constant", "with a condition computed at run time", rule="unsupported-structure")
 def branches_constant(node: Node, view: View) -> bool:
     return all(view.is_constant(value) for body in node.bodies for value in body.outputs)
+
+
+@predicate("branches-same-rank", "with branches of different ranks", rule="dynamic-shape")
+def branches_same_rank(node: Node, view: View) -> bool:
+    if (condition := node.input(0)) and condition.array is not None:
+        return True
+    results = zip(*(body.outputs for body in node.bodies), strict=False)
+    return all(len({value.rank for value in values} - {None}) <= 1 for values in results)
+
+
+@predicate("splits-fixed-axis", "along a dynamic axis", rule="dynamic-shape", local=True)
+def splits_fixed_axis(node: Node, view: View) -> bool:
+    """For SplitToSequence. A list of sizes says how many parts there are; otherwise the axis must."""
+    data, sizes = node.input(0), node.input(1)
+    if not data or not data.shape or (sizes and sizes.rank):
+        return True
+    size = data.shape[node.attrs.get("axis", 0) % len(data.shape)]
+    return isinstance(size, int) or size.kind == "unknown"
+
+
+@predicate("result-rank-fixed", "with a shape input of dynamic length", rule="dynamic-shape", local=True)
+def result_rank_fixed(node: Node, view: View) -> bool:
+    sizes = node.input(1)
+    return not sizes or not any(
+        isinstance(size, Dim) and size.kind != "unknown" for size in sizes.shape or ()
+    )
