@@ -171,7 +171,11 @@ def _proxy_advice(key: str, spec: dict[str, Any]) -> str:
         "requires_documents_on_disk": False,
     }
     config = json.dumps({"LanguageServerManager": {"language_servers": {key: entry}}})
-    path = Path(jupyter_config_dir(), "jupyter_server_config.d", "opcheck.json")
+    main_file = Path(jupyter_config_dir(), "jupyter_server_config.json")
+    # That file overrides those in the folder beside it.
+    if main_file.is_file() and json.dumps(key) in main_file.read_text(encoding="utf-8", errors="replace"):
+        return f"to run both, merge this into {main_file} and restart JupyterLab:\n{config}"
+    path = main_file.with_suffix(".d") / "opcheck.json"
     return f"to run both, save this as {path} and restart JupyterLab:\n{config}"
 
 

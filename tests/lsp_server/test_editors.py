@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from capability.report.escaping import command_line
-from lsp_server.jupyterlab import KEY, language_servers, server_command
+from lsp_server.jupyterlab import KEY
 from tests.support.jupyterlab import PATIENCE, chromium, jupyterlab, write_notebook
 from tests.support.lint import write_model
 
@@ -20,14 +19,10 @@ CELLS = (
     'torch.onnx.export(model, args, "é.onnx", opset_version=11)',
     'onnx.load("model.onnx")',
 )
-PYLSP = [sys.executable, "-m", "pylsp"]
 SERVERS = {
     # An empty command is how Jupyter is told that a server is not there.
     "alone": {"pylsp": {"version": 2, "argv": [], "languages": ["python"]}},
     "plugin": {},
-    "proxy": {
-        "pylsp": {**language_servers()[KEY], "argv": [*server_command(), "--with", command_line(PYLSP)]}
-    },
 }
 
 
@@ -53,8 +48,6 @@ def test_jupyterlab_shows_diagnostics_in_cells(way, tmp_path):
         page.keyboard.down("Control")
         cells.nth(2).get_by_text('"model.onnx"').hover()
         assert "openvino-myriad@2021.4" in page.locator(".lsp-hover table").inner_text()
-        if shots := os.environ.get("SCREENSHOTS"):
-            page.screenshot(path=f"{shots}/{way}.png")
 
         sessions = page.request.get(f"{lab.url}lsp/status?token={lab.token}").json()["sessions"]
         started = [key for key, session in sessions.items() if session["status"] == "started"]

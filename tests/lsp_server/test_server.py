@@ -41,6 +41,11 @@ LOAD = '# opcheck: targets=ncs2\nimport onnx\nonnx.load("model.onnx")\n'
 def make_client():
     client = make_test_lsp_client()
     client.requests = []
+    # lsprotocol takes a code action that has a command for a bare command.
+    converter = client.protocol._converter
+    converter.register_structure_hook(
+        types.Command | types.CodeAction, lambda data, _: converter.structure(data, types.CodeAction)
+    )
     for method in (types.CLIENT_REGISTER_CAPABILITY, types.WORKSPACE_CODE_LENS_REFRESH):
         client.feature(method)(lambda params, method=method: client.requests.append(method))
     return client

@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -41,18 +42,17 @@ def test_a_plugin_that_is_turned_off(jupyter, capsys):
     assert "turned off" in capsys.readouterr().out
 
 
-def test_following_the_advice_for_another_server_activates_opcheck(jupyter, capsys):
+@pytest.mark.parametrize("defined_in", ["jupyter_server_config.json", "jupyter_server_config.d/another.json"])
+def test_following_the_advice_for_another_server_activates_opcheck(jupyter, capsys, defined_in):
     other = {
         "another": {"version": 2, "argv": [sys.executable, "another server.py"], "languages": ["python"]}
     }
-    (jupyter / "jupyter_server_config.json").write_text(
-        json.dumps({"LanguageServerManager": {"language_servers": other}})
-    )
+    (jupyter / defined_in).write_text(json.dumps({"LanguageServerManager": {"language_servers": other}}))
     assert main(["doctor"]) == 1
     output = capsys.readouterr().out
     assert "runs another, so opcheck is not active" in output
 
-    path = output.partition("save this as ")[2].partition(" and restart")[0]
+    path = re.search("this (?:as|into) (.*) and restart", output)[1]
     (jupyter / path).write_text(next(line for line in output.splitlines() if line.strip().startswith("{")))
     assert main(["doctor"]) == 0
     assert "opcheck is active, in front of another" in capsys.readouterr().out
