@@ -11,6 +11,7 @@ from pathlib import Path
 from onnx import NodeProto, TensorProto, helper
 
 from capability.fixes.onnx_fixes.editor import Editor, set_nodes
+from capability.graph.model import Graph, Node, Value
 
 #: Inputs that ONNX keeps in float32 whatever the model's precision, and that only steer the operator.
 _SETTINGS = {"Resize": (1, 2), "Upsample": (1,), "QuantizeLinear": (1,), "DequantizeLinear": (1,)}
@@ -19,7 +20,7 @@ _SETTINGS = {"Resize": (1, 2), "Upsample": (1,), "QuantizeLinear": (1,), "Dequan
 def rounded_copy(path: Path) -> Path:
     editor = Editor.open(path)
     for graph, nodes in editor.scopes():
-        by_index = {node.index: node for node in nodes}
+        by_index = {node.index: node for node in nodes if not _rescales_integers(editor.graph, node)}
         rounded: dict[str, str] = {}
         ordered: list[NodeProto] = []
         for index, proto in enumerate(graph.node):
@@ -39,3 +40,17 @@ def rounded_copy(path: Path) -> Path:
     copy = path.with_name(f"{path.name}-fp16")
     copy.write_bytes(editor.model.SerializeToString())
     return copy
+
+
+def _rescales_integers(graph: Graph, node: Node) -> bool:
+    """Dynamic quantization multiplies huge integer sums by tiny scales, which no device does in fp16."""
+
+    def made_by(value: Value | None, ops: tuple[str, ...]) -> Node | None:
+        producer = graph.producers.get(value) if value else None
+        return producer if producer and producer.op in ops else None
+
+    return node.op == "Mul" and any(
+        made_by(value, ("DynamicQuantizeLinear",))
+        or ((cast := made_by(value, ("Cast",))) and made_by(cast.input(0), ("ConvInteger", "MatMulInteger")))
+        for value in node.inputs
+    )

@@ -77,7 +77,8 @@ def make_node(
             continue
         if name not in schema.attributes:
             raise Refusal(f"{op} has no attribute {name} at opset {opset}")
-        kind = int(schema.attributes[name].type.value)
+        attribute: Any = schema.attributes[name]
+        kind = int(attribute.type)
         if isinstance(value, Constant):
             if value.array is None:
                 raise Refusal(f"the attribute {name} cannot be read")

@@ -56,6 +56,8 @@ _MAX_ROUNDS = 32
 
 def _real(b: Builder, weights: Value, scale: Array, zero: Value | None, axis: int, block: int = 0) -> Array:
     stored = b.weights(weights)
+    if b.sketch:
+        return np.broadcast_to(np.ones((), scale.dtype), stored.shape)
 
     def spread(array: Array) -> Array:
         if block:
@@ -80,7 +82,7 @@ def _dequantized_weights(node: Node, b: Builder) -> Outcome:
         node.attrs.get("axis", 1),
         node.attrs.get("block_size", 0),
     )
-    return real.astype(protos.numpy_type(result_of(node).dtype))
+    return real.astype(protos.numpy_type(result_of(node).dtype), copy=False)
 
 
 def _dequantized(node: Node, b: Builder) -> Outcome:
@@ -157,12 +159,17 @@ def _dynamic_lstm(node: Node, b: Builder) -> Outcome:
     """Its weights are LSTM's transposed, with a scale for each direction or for each of its columns."""
     inputs: list[Operand | None] = list(node.inputs[:8])
     for position, parameters in ((1, 8), (2, 10)):
-        stored = b.weights(tensor_at(node, position)).astype(np.float32)
+        stored = b.weights(tensor_at(node, position))
         scale, zero = (
             b.contents(tensor_at(node, parameters + each), "scale").reshape(len(stored), 1, -1)
             for each in (0, 1)
         )
-        inputs[position] = ((stored - zero) * scale).transpose(0, 2, 1)
+        real = (
+            np.broadcast_to(np.float32(1), stored.shape)
+            if b.sketch
+            else (stored - zero.astype(np.float32)) * scale
+        )
+        inputs[position] = real.transpose(0, 2, 1)
     return b.ops("LSTM", inputs, len(node.outputs), **protos.stated_attrs(node))
 
 

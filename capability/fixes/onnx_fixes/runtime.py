@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import warnings
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from capability.fixes.onnx_fixes.opset.steps import misplaced
 from capability.fixes.onnx_fixes.weights import Weights
 from capability.graph.reader import read_graph
 
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
 _NO_RUNTIME = 'onnxruntime is not installed (pip install "opcheck[fix]")'
 _WRONG_INPUTS = re.compile(r"shape|dimension|broadcast|bounds|mismatch", re.IGNORECASE)
 _SOURCE_POSITION = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ .*?\) (?:const )?")
@@ -24,6 +26,9 @@ _SOURCE_POSITION = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h
 
 def run(path: Path, inputs: Arrays) -> Arrays:
     model = ModelProto.FromString(path.read_bytes())
+    if _seed_random_nodes(model):
+        path = path.with_name(f"{path.name}-seeded")
+        path.write_bytes(model.SerializeToString())
     declared = {value.name: value.type.tensor_type.elem_type for value in model.graph.input}
     feeds = {
         # A fix may have changed an input's type.
@@ -49,6 +54,16 @@ def run(path: Path, inputs: Arrays) -> Arrays:
     return outputs
 
 
+def _seed_random_nodes(model: ModelProto) -> bool:
+    """By the name of the result, which a rewrite keeps. A runtime would go by the node's position."""
+    nodes = [*protos.all_nodes(model.graph), *(node for each in model.functions for node in each.node)]
+    random = [node for node in nodes if node.op_type.startswith(_RANDOM) and not node.domain]
+    unseeded = [node for node in random if all(attribute.name != "seed" for attribute in node.attribute)]
+    for node in unseeded:
+        node.attribute.append(helper.make_attribute("seed", float(zlib.crc32(node.output[0].encode()) >> 8)))
+    return bool(unseeded)
+
+
 def _session(path: Path) -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
@@ -56,8 +71,6 @@ def _session(path: Path) -> Any:
     except ImportError as error:
         raise Refusal(_NO_RUNTIME) from error
     onnxruntime.disable_telemetry_events()
-    # With a new session for every run, this makes random operators draw the same numbers in both models.
-    onnxruntime.set_seed(0)
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     # Its optimiser could fuse a faulty rewrite back into the operator that it came from.

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from capability.fixes.interface import Refusal
 from capability.fixes.onnx_fixes import protos
+from capability.graph import dtypes
 from capability.graph.model import Graph, Node, Value
+from capability.graph.onnx_folding import FOLDABLE, fold
 
 Array = NDArray[Any]
 
@@ -63,27 +65,33 @@ def _stored(value: Value) -> Array | None:
 
 
 def _compute(node: Node, known: dict[Value, Array]) -> dict[Value, Array]:
+    inputs = [known[value] if value else None for value in node.inputs]
+    outputs = [value for value in node.outputs if value is not None]
+    shapes = [value.static_shape for value in outputs if value.static_shape is not None]
+    budget = max([BUDGET, *(array.size for array in inputs if array is not None)])
+    if len(shapes) < len(outputs) or any(math.prod(shape) > budget for shape in shapes):
+        raise Refusal(f"the result of {node.op} is too large to compute")
+    # The reader's own arithmetic knows the common operators, and needs no slow import.
+    native = all(value.dtype in dtypes.NUMPY for value in (*node.inputs, *outputs) if value)
+    results = fold(node.op, inputs, node.attrs, shapes) if native and node.op in FOLDABLE else None
+    if results is None or [result.shape for result in results] != shapes:
+        results = _evaluate(node, known)
+    with np.errstate(all="ignore"):
+        return {
+            value: np.asarray(result).astype(protos.numpy_type(value.dtype), copy=False)
+            for value, result in zip(outputs, results, strict=True)
+        }
+
+
+def _evaluate(node: Node, known: dict[Value, Array]) -> list[Array]:
     from onnx.reference import ReferenceEvaluator
 
-    inputs = {value.name: known[value] for value in node.inputs if value is not None}
-    outputs = [value for value in node.outputs if value is not None]
-    budget = max([BUDGET, *(array.size for array in inputs.values())])
-    if any((elements := size(value)) is None or elements > budget for value in outputs):
-        raise Refusal(f"the result of {node.op} is too large to compute")
-    proto = protos.make_node(
-        node.op,
-        protos.names(node.inputs),
-        protos.names(node.outputs),
-        protos.stated_attrs(node),
-        node.version,
-    )
+    inputs, outputs = protos.names(node.inputs), protos.names(node.outputs)
+    proto = protos.make_node(node.op, inputs, outputs, protos.stated_attrs(node), node.version)
+    feeds = {value.name: known[value] for value in node.inputs if value is not None}
     try:
         with np.errstate(all="ignore"):
-            evaluator = ReferenceEvaluator(proto, opsets={"": node.version})
-            results = evaluator.run([value.name for value in outputs], inputs)
+            results: Any = ReferenceEvaluator(proto, opsets={"": node.version}).run(None, feeds)
     except Exception as error:  # An operator's implementation may raise anything.
         raise Refusal(f"{node.op} cannot be computed: {error}") from error
-    return {
-        value: np.asarray(result).astype(protos.numpy_type(value.dtype), copy=False)
-        for value, result in zip(outputs, results, strict=True)
-    }
+    return list(results)

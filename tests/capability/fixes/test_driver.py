@@ -105,8 +105,8 @@ def test_nothing_is_written_unverified_unless_asked(tmp_path):
     assert "NOT compared" in repr(result)
 
 
-def test_random_operators_are_compared(tmp_path):
-    proto = model("g (float[9] x) => (float[9] y) { r = RandomNormalLike(x)\n y = Mish(r) }")
+def test_random_operators_draw_alike_though_they_have_moved(tmp_path):
+    proto = model("g (float[9] x) => (float[9] y) { m = Mish(x)\n y = RandomNormalLike(m) }")
     prepare(tmp_path, proto)
     assert fix_in(tmp_path, opset=17).max_abs_diff < 1e-5
 
@@ -281,13 +281,24 @@ def test_names_from_the_model_stay_text(tmp_path):
     assert "\x1b" not in repr(result)
 
 
-def test_offers_import_no_runtime(external):
+def test_offers_import_no_runtime(tmp_path):
+    text = """g (float[20000] x, float[19000] u) => (float[20000] y) {
+        rows = Range(start, stop, start)
+        i = Unsqueeze(rows, last)
+        assigned = ScatterND(x, i, u)
+        y = Mish(assigned)
+    }"""
+    prepare(tmp_path, model(text, start=1, stop=19001, last=[-1]))
     code = (
         "import sys, opcheck; report = opcheck.check(sys.argv[1]);"
-        "assert any(offer.id == 'decompose' for each in report.findings for offer in each.fixes);"
+        "assert {'decompose', 'scatter-to-concat'} <= {o.id for each in report.findings for o in each.fixes};"
         "assert not {'onnxruntime', 'onnx_ir', 'onnxscript', 'onnx.reference', 'ai_edge_litert'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code, external], check=True, cwd=Path(opcheck.__file__).parents[1])
+    subprocess.run(
+        [sys.executable, "-c", code, tmp_path / "model.onnx"],
+        check=True,
+        cwd=Path(opcheck.__file__).parents[1],
+    )
 
 
 def test_the_manual_lists_every_fix_and_decomposition():

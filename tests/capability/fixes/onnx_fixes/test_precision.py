@@ -89,6 +89,24 @@ def test_a_clip_that_still_overflows_in_fp16_is_dropped(tmp_path):
     assert_refused(tmp_path, model(text, cap=np.float32(1e9), k=np.float32(1e3)), "in fp16", on=FP16)
 
 
+def test_integer_sums_are_not_taken_for_overflow(tmp_path):
+    text = """g (float[2,64] x) => (float[2,3] y) {
+        q, step, zero = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(q, w, zero)
+        wide = Cast<to=1>(sums)
+        both = Mul(step, scale)
+        scores = Mul(wide, both)
+        masked = Add(scores, mask)
+        y = Softmax(masked)
+    }"""
+    weights = {
+        "w": np.full((64, 3), 255, np.uint8),
+        "scale": np.float32(1e-4),
+        "mask": np.float32([0, 0, LOWEST]),
+    }
+    assert_fixed(tmp_path, model(text, **weights), on=FP16, inputs={"x": abs(normal(2, 64))})
+
+
 def test_bfloat16(tmp_path):
     text = """g (bfloat16[2,4] x) => (bfloat16[2,4] y) {
         scores = MatMul(x, w)

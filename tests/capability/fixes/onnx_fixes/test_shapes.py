@@ -74,3 +74,8 @@ def test_folding_leaves_quantized_weights_huge_fills_and_random_numbers(tmp_path
     proto = model(text, q=np.int8([1, 2]), s=np.float32(0.5), negative=[-2000, -1000])
     made = ["DequantizeLinear", "Neg", "ConstantOfShape", "RandomUniform"]
     assert_fixed(tmp_path, proto, only=["fold-constants"], gone=["Abs"], made=made)
+
+
+def test_folding_an_operator_that_the_reader_does_not_compute(tmp_path):
+    text = "g (float[2,3] x) => (float[2,3] y) { a = Softmax(w)\n y = MatMul(x, a) }"
+    assert assert_fixed(tmp_path, model(text, w=normal(3, 3)), only=["fold-constants"]).ops == {"MatMul": 1}
