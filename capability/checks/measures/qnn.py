@@ -101,3 +101,14 @@ def windows_start_inside(node: Node, view: View) -> bool:
         for size, width, stride, before, after in axes
         if stride > 0
     )
+
+
+@predicate("scales-exact", "with scales that do not give whole sizes", local=True)
+def scales_exact(node: Node, view: View) -> bool:
+    data, scales = node.input(0), node.input(2)
+    if not data or not data.static_shape or not scales or scales.array is None:
+        return True
+    if scales.array.size != len(data.static_shape):
+        return True
+    sizes = scales.array * data.static_shape
+    return bool((abs(sizes - sizes.round()) < 1e-3).all())
