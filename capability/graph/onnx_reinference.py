@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import onnx
 
@@ -78,8 +78,8 @@ def _proto(
         if isinstance(value, Constant):
             value = value.array
         if value is not None:
-            kind = definition.attributes[name].type.value
-            proto.attribute.append(attribute_proto(name, value, kind))
+            kind: Any = definition.attributes[name].type
+            proto.attribute.append(attribute_proto(name, value, int(kind)))
     return proto
 
 
