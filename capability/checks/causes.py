@@ -100,9 +100,11 @@ class Inspection:
         entry = self.support.ops.get(op, self.entries[op]) if dropped else self.entries[op]
         # A dropped node is not left to run anywhere, so it cannot fall back.
         if (cause := self._of_operator(first, entry)) and not (dropped and cause.effect == "fallback"):
-            yield cause, nodes
-            if cause.effect == "fallback":
-                yield from self._of_fatal_limits(family)
+            fatal = list(self._of_fatal_limits(family)) if cause.effect == "fallback" else []
+            yield from fatal
+            stopped = {node for _, sharing in fatal for node in sharing}
+            if left := [node for node in nodes if node not in stopped]:
+                yield cause, left
             if cause.effect != "unknown":
                 return
         refused: set[Node] = set()

@@ -41,7 +41,7 @@ class File:
         self.check(position, layout.size)
         return layout.unpack_from(self._page(position // PAGE), position % PAGE)[0]
 
-    def bytes(self, position: int, length: int) -> bytes:
+    def read(self, position: int, length: int) -> bytes:
         self.spend(position, length)
         start = position % PAGE
         if start + length <= PAGE:
@@ -84,7 +84,7 @@ class Table:
         self.position = position
         vtable = position - file.number(INT32, position)
         count = max(0, (file.number(UINT32, vtable) & 0xFFFF) // 2 - 2)
-        self._offsets: tuple[int, ...] = struct.unpack(f"<{count}H", file.bytes(vtable + 4, 2 * count))
+        self._offsets: tuple[int, ...] = struct.unpack(f"<{count}H", file.read(vtable + 4, 2 * count))
 
     def offset(self, slot: int) -> int:
         """Where a field lies in the table, or 0 if it has its default."""
@@ -111,10 +111,10 @@ class Table:
         """A vector of the type that `struct` calls `code`."""
         size = struct.calcsize(f"<{code}")
         start, count = self.span(slot, size)
-        return struct.unpack(f"<{count}{code}", self.file.bytes(start, count * size)) if count else ()
+        return struct.unpack(f"<{count}{code}", self.file.read(start, count * size)) if count else ()
 
     def text(self, slot: int) -> str:
-        return self.file.bytes(*self.span(slot)).decode(errors="replace")
+        return self.file.read(*self.span(slot)).decode(errors="replace")
 
     def positions(self, slot: int) -> list[int]:
         """Where the tables of a vector lie."""
@@ -154,4 +154,4 @@ class Accessors:
     def String(self, position: int) -> bytes:
         file = self._table.file
         start = file.follow(position)
-        return file.bytes(start + 4, file.number(UINT32, start))
+        return file.read(start + 4, file.number(UINT32, start))

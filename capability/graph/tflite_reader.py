@@ -63,8 +63,14 @@ _CALLS = (
     *("init_subgraph_index", "decomposition_subgraph_index", "comparator_subgraph_index"),
     "update_computation_subgraph_index",
 )
-_WEIGHTED = frozenset({"CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "CONV_3D", "FULLY_CONNECTED"})
-_WEIGHTED_STEP = re.compile(r"/(convolution|conv_transpose|depthwise|Conv[23]D\w*|MatMul|Tensordot)\d*$")
+_WEIGHTED_STEPS = {
+    "CONV_2D": re.compile(r"/(convolution|Conv2D)\d*$"),
+    "CONV_3D": re.compile(r"/(convolution|Conv3D)\d*$"),
+    "DEPTHWISE_CONV_2D": re.compile(r"/depthwise\d*$"),
+    "TRANSPOSE_CONV": re.compile(r"/(conv_transpose|conv2d_transpose)\d*$"),
+    "FULLY_CONNECTED": re.compile(r"/MatMul\d*$"),
+}
+"""For the operators with weights, the TensorFlow step that they stand for."""
 
 
 def read_tflite(source: Source) -> Graph:
@@ -315,6 +321,7 @@ def _fields(name: str, table: Table) -> Iterator[tuple[str, Any, bool]]:
     options._tab = accessors = Accessors(table)
     for key, accessor, is_vector in option_fields(name):
         get = getattr(options, accessor)
+        value: Any
         if is_vector:
             length = getattr(options, f"{accessor}Length")()
             if length > _MAX_OPTION_LENGTH:
@@ -351,9 +358,9 @@ def _layer(op: str, name: str, inputs: Sequence[Value]) -> str | None:
     model's outputs are renamed. So the name of a node's weights is the surer guide.
     """
     steps = name.split(";")
-    if op in _WEIGHTED and len(inputs) > 1 and inputs[1].binding != "runtime":
+    if op in _WEIGHTED_STEPS and len(inputs) > 1 and inputs[1].binding != "runtime":
         weights = inputs[1].name.split(";")
-        steps = [*filter(_WEIGHTED_STEP.search, reversed(steps + weights)), *steps, *weights]
+        steps = [*filter(_WEIGHTED_STEPS[op].search, reversed(steps + weights)), *steps, *weights]
     for step in steps:
         if path := re.sub(r"(/[^/]+)?/(ReadVariableOp|read\b).*|/[^/]*$", "", step, count=1).split("/")[1:]:
             return ".".join(path)

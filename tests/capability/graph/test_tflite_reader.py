@@ -249,3 +249,11 @@ def test_inputs_of_one_shape_share_the_names_of_their_dynamic_dimensions():
         ["batch", "sequence_2"],
         ["batch", "sequence_2"],
     ]
+
+
+def test_a_shared_constant_does_not_lend_its_layer_to_another():
+    m = Model()
+    x, weights = m.input((1, 4, 4, 2)), m.weights((1, 3, 3, 2))
+    weights.name = "model/norm/FusedBatchNormV3;model/mine/depthwise;model/other/Conv2D"
+    m.op("DEPTHWISE_CONV_2D", [x, weights], m.like(x))
+    assert read(m.to_bytes()).nodes[0].scope == "mine"

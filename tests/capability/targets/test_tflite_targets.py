@@ -28,6 +28,7 @@ def causes(content, target, effect):
 def test_a_node_that_falls_back_can_still_stop_the_toolchain(probe, target, op, rule):
     (cause,) = causes(probe_model(probe), target, "fails")
     assert (cause.rule, [node.op for node in cause.nodes]) == (rule, [op])
+    assert op not in {other.op for other in causes(probe_model(probe), target, "fallback")}
 
 
 def test_a_version_that_the_host_lacks_fails_a_node_that_the_delegate_takes():

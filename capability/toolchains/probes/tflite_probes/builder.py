@@ -129,7 +129,7 @@ class Model:
         tensor = self.result(
             shape, precision, scale=scale, zero_point=-3 if zero_point is None else zero_point
         )
-        values = self._wave(shape)
+        values: NDArray[Any] = self._wave(shape)
         values = np.abs(values) + 0.5 if positive else values
         if tensor.scale:
             values = np.round(values * 2 / tensor.scale[0] * (scale / 0.05)) + tensor.zero_point
@@ -176,8 +176,8 @@ class Model:
         op: str,
         inputs: Sequence[Tensor | None],
         outputs: Results,
-        /,
         intermediates: Sequence[Tensor] = (),
+        /,
         **options: Any,
     ) -> Results:
         results = outputs if isinstance(outputs, list) else [outputs]

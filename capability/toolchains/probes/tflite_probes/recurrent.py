@@ -42,7 +42,7 @@ def lstm(m: Model, op: str, batch: int = 1, time_major: bool = False, variant: s
         op,
         [x, *_cell(m, x, variant), *_states(m, batch), None, None, None, None],
         out,
-        intermediates=inner,
+        inner,
         fused_activation_function="TANH",
         cell_clip=10.0,
         asymmetric_quantize_inputs=m.precision == "dynamic-range",
