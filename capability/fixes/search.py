@@ -83,7 +83,7 @@ class Search:
         # What the user demanded may do harm that later steps mend, so it is judged at the end.
         if harm := standing.harm(start.judgements, state.judgements, count_nodes=False):
             undone = {each.id for each in state.applied}
-            self.reasons = {fix: (harm,) for fix in fixes_for(start.graph.format) if fix.id in undone}
+            self.reasons |= {fix: (harm,) for fix in fixes_for(start.graph.format) if fix.id in undone}
             return start
         return state
 

@@ -2,6 +2,8 @@
 
 CPU runtimes compute most fp16 operators in float32 and skip the rounding between them, which hides the very
 overflows that matter here. Sums inside one operator stay in float32, as they do on most devices.
+A quantized model gets the range of fp16 but not its rounding, which would tip values into the next step and
+drown what is looked for.
 """
 
 from __future__ import annotations
@@ -19,8 +21,9 @@ _SETTINGS = {"Resize": (1, 2), "Upsample": (1,), "QuantizeLinear": (1,), "Dequan
 
 def rounded_copy(path: Path) -> Path:
     editor = Editor.open(path)
+    quantized = any(node.op in ("QuantizeLinear", "DynamicQuantizeLinear") for node in editor.graph.nodes)
     for graph, nodes in editor.scopes():
-        by_index = {node.index: node for node in nodes if not _rescales_integers(editor.graph, node)}
+        by_index = {node.index: node for node in nodes if not rescales_integers(editor.graph, node)}
         rounded: dict[str, str] = {}
         ordered: list[NodeProto] = []
         for index, proto in enumerate(graph.node):
@@ -28,12 +31,8 @@ def rounded_copy(path: Path) -> Path:
                 if value is None or value.dtype != "float32" or position in _SETTINGS.get(proto.op_type, ()):
                     continue
                 if value.name not in rounded:
-                    narrow = editor.free_name(f"{value.name}_fp16")
-                    rounded[value.name] = editor.free_name(f"{value.name}_rounded")
-                    ordered += [
-                        helper.make_node("Cast", [value.name], [narrow], to=TensorProto.FLOAT16),
-                        helper.make_node("Cast", [narrow], [rounded[value.name]], to=TensorProto.FLOAT),
-                    ]
+                    ordered += _in_fp16(editor, value.name, range_only=quantized)
+                    rounded[value.name] = ordered[-1].output[0]
                 proto.input[position] = rounded[value.name]
             ordered.append(proto)
         set_nodes(graph, ordered)
@@ -42,7 +41,23 @@ def rounded_copy(path: Path) -> Path:
     return copy
 
 
-def _rescales_integers(graph: Graph, node: Node) -> bool:
+def _in_fp16(editor: Editor, name: str, *, range_only: bool) -> list[NodeProto]:
+    narrow, rounded, beyond, limited = (
+        editor.free_name(f"{name}_{step}") for step in ("fp16", "rounded", "beyond", "limited")
+    )
+    nodes = [
+        helper.make_node("Cast", [name], [narrow], to=TensorProto.FLOAT16),
+        helper.make_node("Cast", [narrow], [rounded], to=TensorProto.FLOAT),
+    ]
+    if range_only:
+        nodes += [
+            helper.make_node("IsInf", [rounded], [beyond]),
+            helper.make_node("Where", [beyond, rounded, name], [limited]),
+        ]
+    return nodes
+
+
+def rescales_integers(graph: Graph, node: Node) -> bool:
     """Dynamic quantization multiplies huge integer sums by tiny scales, which no device does in fp16."""
 
     def made_by(value: Value | None, ops: tuple[str, ...]) -> Node | None:

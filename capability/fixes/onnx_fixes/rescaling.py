@@ -25,6 +25,7 @@ from capability.fixes.interface import Change, Fix, Job, Refusal
 from capability.fixes.onnx_fixes import runtime, values
 from capability.fixes.onnx_fixes.builder import Builder, Operand, Outcome, result_of, tensor_at
 from capability.fixes.onnx_fixes.editor import Editor, editing, plural
+from capability.fixes.onnx_fixes.half import rescales_integers
 from capability.graph.model import Graph, Node, Value
 
 _HEADROOM = 4
@@ -58,7 +59,11 @@ def _peaks(editor: Editor, job: Job) -> dict[Value, float]:
     tensors = {}
     for node in editor.scopes()[-1][1]:
         for value in node.outputs:
-            if value and value.dtype == "float32" and value.binding == "runtime":
+            if not (value and value.dtype == "float32" and value.binding == "runtime"):
+                continue
+            if not any(
+                rescales_integers(editor.graph, each) for each in editor.graph.consumers.get(value, ())
+            ):
                 peak = probe.free_name(f"{value.name}_peak")
                 size = probe.free_name(f"{value.name}_size")
                 main.node.append(helper.make_node("Abs", [value.name], [size]))
