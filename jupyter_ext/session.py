@@ -122,7 +122,7 @@ class Session:
         self.latest = next(iter([*reversed(files), *reversed(unsaved)]), self.latest)
         # A model that an earlier cell made has its panel there, which only needs to learn the file's name.
         earlier = self._unsaved and self._unsaved()
-        if earlier and not notes.in_memory:
+        if earlier and not notes.ran_exporter:
             for path in [path for path in files if _holds(path, earlier.model, notes)][:1]:
                 earlier.open(path)
                 files.remove(path)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
+import numpy as np
+
 from capability.checks.judgement import Cause, Effect, Judgement
 from capability.graph.frames import user_frames
 from capability.graph.model import Graph, Node, Value
@@ -158,7 +160,9 @@ class FindingWriter:
         consequence = _CONSEQUENCES[first.effect][len(ops) > 1].format(judgement.target.id)
         if first.effect == "fails" and not ops:
             consequence = consequence.replace("compile", "load")
-        offers = [offer for cause in causes for offer in self._offers(cause, judgement)]
+        # A preview computes with the model's own numbers, whatever they are.
+        with np.errstate(all="ignore"):
+            offers = [offer for cause in causes for offer in self._offers(cause, judgement)]
         if first.advice:
             offers.append(FixOffer(id="advice", kind="manual", title=first.advice))
         unique: dict[Hashable, FixOffer] = {}

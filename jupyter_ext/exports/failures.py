@@ -41,6 +41,11 @@ _KNOWN = (
         "a CPU with the select-tf-ops library.",
     ),
     (
+        r"Some ops in the model are custom ops.*\s+Custom ops: ([\w, ]+)",
+        r"TFLite has no kernel for \1, not even through Flex. Rewrite that layer, or set "
+        "converter.allow_custom_ops and supply the kernel on the device.",
+    ),
+    (
         r"Lowering tensor list ops is failed",
         "A recurrent layer's loop needs static shapes to convert. Give the model a fixed batch size "
         "and length, or "

@@ -29,6 +29,7 @@ class Notes:
     """In the order that they were last written."""
     in_memory: deque[object] = field(default_factory=lambda: deque(maxlen=_KEPT_IN_MEMORY))
     in_memory_count: int = 0
+    ran_exporter: bool = False
     saved: dict[Path, int] = field(default_factory=dict)
     """The `id` of the ONNXProgram that a file was saved from."""
     failure: BaseException | None = None
@@ -151,6 +152,7 @@ class Hooks:
         finally:
             self._depth -= 1
         if self.notes and (not self._depth or noter is _note_save):
+            self.notes.ran_exporter |= noter is not _note_save
             with suppress(Exception):
                 noter(self.notes, instance, args, kwargs, result)
         return result

@@ -50,8 +50,8 @@ def faint(content: object, style: str = "") -> str:
 
 
 def pill(content: str, colour: str, style: str = "") -> str:
-    look = f"color:{colour};background:{colour}1f;border-radius:10px;padding:0 8px;line-height:17px;font-weight:600"
-    return span(f"{look};white-space:nowrap;display:inline-block;{style}", text(content))
+    look = f"color:{colour};background:{colour}1f;border-radius:10px;padding:0 8px;font-weight:600"
+    return span(f"{look};line-height:17px;white-space:nowrap;display:inline-block;{style}", text(content))
 
 
 def fill(placement: str) -> str:

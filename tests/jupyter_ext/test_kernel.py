@@ -20,7 +20,7 @@ class Net(torch.nn.Module):
 
 net, example = Net().eval(), (torch.rand(1, 4),)"""
 KERAS = """import keras, tensorflow as tf
-grouped = keras.Sequential([keras.Input((8, 8, 4), batch_size=1), keras.layers.Conv2D(4, 3, groups=2, name="halves")])"""
+decoder = keras.Sequential([keras.Input((8, 8, 4), batch_size=1), keras.layers.Conv2DTranspose(4, 3, activation="relu", bias_initializer="ones", name="up")])"""
 
 
 @dataclass
@@ -125,17 +125,17 @@ def test_a_program_that_is_saved_later_keeps_its_one_panel(kernel):
 @pytest.mark.parametrize(
     "code",
     [
-        "flat = tf.lite.TFLiteConverter.from_keras_model(grouped).convert()",
-        "grouped.export('saved', verbose=False); Path('a.tflite').write_bytes(tf.lite.TFLiteConverter.from_saved_model('saved').convert());",
-        "f = tf.function(grouped).get_concrete_function(tf.TensorSpec((1, 8, 8, 4))); tf.lite.TFLiteConverter.from_concrete_functions([f], grouped).convert();",
-        "grouped.export('b.tflite', format='litert')",
+        "flat = tf.lite.TFLiteConverter.from_keras_model(decoder).convert()",
+        "decoder.export('saved', verbose=False); Path('a.tflite').write_bytes(tf.lite.TFLiteConverter.from_saved_model('saved').convert());",
+        "f = tf.function(decoder).get_concrete_function(tf.TensorSpec((1, 8, 8, 4))); tf.lite.TFLiteConverter.from_concrete_functions([f], decoder).convert();",
+        "decoder.export('b.tflite', format='litert')",
     ],
 )
 def test_each_tflite_route_gives_one_panel_that_names_the_layer(kernel, code):
     kernel.run(KERAS)
     output = kernel.run(code)
     assert output.panels == 1
-    assert re.search(r"CONV_2D version 6 .{0,99}halves", output.text)
+    assert re.search(r"TRANSPOSE_CONV version 4 .{0,99}in up", output.text)
 
 
 def test_a_loop_gives_one_panel(kernel):
@@ -149,7 +149,7 @@ def test_a_re_export_shows_what_changed(kernel):
     kernel.run("export(net, example, 'again.onnx', dynamo=False)")
     text = kernel.run("export(torch.nn.ReLU(), example, 'again.onnx', dynamo=False)").text
     assert "was: fails" in text
-    assert re.search("Since the last export: no more .*ScatterND", text)
+    assert re.search(r"Since the last export: no more .*; \d+ → 1 nodes", text)
 
 
 @pytest.mark.parametrize(
@@ -173,17 +173,27 @@ def test_a_re_export_shows_what_changed(kernel):
         ),
         (
             KERAS
-            + "\ng = tf.function(lambda x: tf.raw_ops.Digamma(x=x)).get_concrete_function(tf.TensorSpec([2]))\ntf.lite.TFLiteConverter.from_concrete_functions([g], grouped).convert()",
-            "no builtin for Digamma",
+            + "\ng = tf.function(lambda x: tf.raw_ops.Digamma(x=x)).get_concrete_function(tf.TensorSpec([2]))\ntf.lite.TFLiteConverter.from_concrete_functions([g], decoder).convert()",
+            "no kernel for Digamma",
         ),
         (
             KERAS
-            + "\nc = tf.lite.TFLiteConverter.from_keras_model(grouped); c.inference_input_type = tf.int8; c.convert()",
+            + "\ng = tf.function(lambda x: tf.math.erf(x)).get_concrete_function(tf.TensorSpec([2]))\ntf.lite.TFLiteConverter.from_concrete_functions([g], tf.Module()).convert()",
+            "no builtin for Erf",
+        ),
+        (
+            KERAS
+            + "\ntf.lite.TFLiteConverter.from_keras_model(keras.Sequential([keras.Input((3, 2)), keras.layers.LSTM(2)])).convert()",
+            "fixed batch size",
+        ),
+        (
+            KERAS
+            + "\nc = tf.lite.TFLiteConverter.from_keras_model(decoder); c.inference_input_type = tf.int8; c.convert()",
             "fully quantized",
         ),
         (
             KERAS
-            + "\nc = tf.lite.TFLiteConverter.from_keras_model(grouped); c.optimizations = [tf.lite.Optimize.DEFAULT]; c.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]; c.convert()",
+            + "\nc = tf.lite.TFLiteConverter.from_keras_model(decoder); c.optimizations = [tf.lite.Optimize.DEFAULT]; c.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]; c.convert()",
             "generator of sample inputs",
         ),
     ],

@@ -15,7 +15,7 @@ def test_terminal_ipython_gets_text(tmp_path):
         "IPython",
         "--simple-prompt",
         "--no-banner",
-        f"--ipython-dir={tmp_path / '.ipython'}",
+        f"--ipython-dir={tmp_path}",
     ]
     shown = subprocess.run(command, input=typed, cwd=tmp_path, capture_output=True, text=True).stdout
     assert shown.count("det.onnx  ONNX opset 13") == 2

@@ -36,6 +36,12 @@ class Measure:
 _MEASURES: dict[str, Measure] = {}
 
 
+def _register(new: Measure) -> None:
+    if new.name in _MEASURES:
+        raise ValueError(f"two measures are called {new.name}")
+    _MEASURES[new.name] = new
+
+
 def measure(
     name: str,
     phrase: str,
@@ -52,7 +58,7 @@ def measure(
     """
 
     def register(function: Function) -> Function:
-        _MEASURES[name] = Measure(name, function, phrase, rule, local, False, explain)
+        _register(Measure(name, function, phrase, rule, local, False, explain))
         return function
 
     return register
@@ -64,7 +70,7 @@ def predicate(
     """Registers a predicate. Its `phrase` describes a node for which it is false: "with an ellipsis"."""
 
     def register(function: Function) -> Function:
-        _MEASURES[name] = Measure(name, function, phrase, rule, local, True)
+        _register(Measure(name, function, phrase, rule, local, True))
         return function
 
     return register
