@@ -21,7 +21,7 @@ def cases() -> Iterator[Case]:
         yield from (base, base.but(dtype="float16"))
     yield from _quantized_operators()
     # The defaults, stated as ONNX Runtime's tools state them.
-    defaults = {
+    defaults: dict[str, dict[str, Any]] = {
         "EmbedLayerNormalization": {"epsilon": 1e-12},
         "RotaryEmbedding": {"interleaved": 0},
         "QLinearLeakyRelu": {"alpha": 0.01},

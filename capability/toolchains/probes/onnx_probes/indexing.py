@@ -76,7 +76,7 @@ def _scatters() -> Iterator[Case]:
     yield from thorough(nd)
     yield nd.but("constant=data", w(4, 6, 8))
     yield nd.but("full-index", indices=[[0, 1, 2], [3, 4, 5]], updates=x(2))
-    cells = np.stack(np.indices((1, 2, 2, 2, 2)), axis=-1)
+    cells = np.moveaxis(np.indices((1, 2, 2, 2, 2)), 0, -1)
     yield nd.but("slice-assignment,rank=5", x(1, 2, 2, 2, 4), const(cells), x(1, 2, 2, 2, 2))
     yield nd.but("slice-assignment,rank=4", x(2, 2, 2, 4), const(cells[0, ..., 1:]), x(2, 2, 2, 2))
 

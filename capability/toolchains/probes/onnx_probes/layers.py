@@ -9,7 +9,7 @@ from capability.toolchains.probes.onnx_probes.sweeps import brief, dynamic, rank
 
 IMAGE = x(1, 4, 8, 8)
 TOKENS = x(1, 6, 8)
-EQUATIONS = {
+EQUATIONS: dict[str, list[tuple[int, ...]]] = {
     "ij,jk->ik": [(4, 6), (6, 8)],
     "bij,bjk->bik": [(2, 4, 6), (2, 6, 8)],
     "bhid,bhjd->bhij": [(1, 2, 4, 8), (1, 2, 6, 8)],
