@@ -90,7 +90,7 @@ def script() -> str:
 
 def edits(text: str) -> Iterator[str]:
     """Types a line into four places, a character at a time."""
-    typed = "        y = torch.cumsum(y, 1) + 1\n"
+    typed = "        total = torch.cumsum(y, 1) + 1\n"
     places = [index for index in range(len(text)) if text.startswith("        return y\n", index)]
     for place in places[:: len(places) // 4 + 1]:
         for length in range(8, len(typed)):
@@ -107,12 +107,12 @@ def write_large_model(path: Path) -> None:
 
 
 async def measure(folder: Path) -> list[float]:
-    client, arrivals = LanguageClient("benchmark", "1"), asyncio.Queue[tuple[float, int | None]]()
+    client = LanguageClient("benchmark", "1")
+    arrivals: asyncio.Queue[tuple[float, types.PublishDiagnosticsParams]] = asyncio.Queue()
 
     @client.feature(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS)
     def published(params: types.PublishDiagnosticsParams) -> None:
-        assert any(found.code == "slice-assignment" for found in params.diagnostics)
-        arrivals.put_nowait((time.perf_counter(), params.version))
+        arrivals.put_nowait((time.perf_counter(), params))
 
     await client.start_io(*server_command())
     await client.initialize_async(types.InitializeParams(types.ClientCapabilities()))
@@ -137,8 +137,11 @@ async def measure(folder: Path) -> list[float]:
             types.CodeLensParams(types.TextDocumentIdentifier(uri))
         )
         assert not lenses, "the artifact was no longer being read"
-        while (arrival := await arrivals.get())[1] != version:
+        while (arrival := await arrivals.get())[1].version != version:
             continue
+        assert any(found.code == "slice-assignment" for found in arrival[1].diagnostics), (
+            "the model was not followed"
+        )
         times.append((arrival[0] - started) * 1000)
         await asyncio.sleep(0.03)
     await client.shutdown_async(None)

@@ -6,6 +6,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -23,6 +24,9 @@ def _start_worker() -> None:
     # Standard output is the server's line to its client.
     os.dup2(2, 1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        # Where cores are scarce, an edit comes first.
+        os.nice(5)
 
     def exit_with_server() -> None:
         if parent := multiprocessing.parent_process():

@@ -56,6 +56,11 @@ def _script_for(path: str, scripts: Sequence[Script], load: Callable[[Path], Scr
     if _CELL.search(path):
         return main if main.cells or (main.path and main.path.suffix.lower() == ".ipynb") else None
     parts = PureWindowsPath(path).parts[::-1]
+    is_loadable = path.endswith(".py") and not is_remote(path)
+    if is_loadable and main.path and Path(path).is_relative_to(main.path.parent):
+        exact = next((script for script in scripts if script.path == Path(path)), None) or load(Path(path))
+        if exact is not None:
+            return exact
 
     def shared_ending(script: Script) -> int:
         own = script.path.parts[::-1] if script.path else ()
@@ -68,7 +73,7 @@ def _script_for(path: str, scripts: Sequence[Script], load: Callable[[Path], Scr
     best = max(scripts, key=shared_ending)
     if shared_ending(best):
         return best
-    if not path.endswith(".py") or is_remote(path):
+    if not is_loadable:
         return None
     beside = load(main.path.with_name(parts[0])) if main.path else None
     return (load(Path(path)) if Path(path).is_absolute() else None) or beside

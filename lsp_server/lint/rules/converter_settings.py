@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 import difflib
+import re
 from collections.abc import Iterator
 
 from lsp_server.lint.edits import assigned_value, insert_before, remedy, remove_statement, stands_alone
@@ -129,22 +130,16 @@ def obsolete_converter_setting(context: Context) -> Iterator[Problem]:
 def _move_before(setting: Setting, convert: Call) -> Remedy:
     title = "move it before convert()"
     statement, script = setting.statement, setting.statement.script
-    if convert.place.script is not script or not stands_alone(statement):
-        return Remedy(title)
-    between = "\n".join(script.lines[convert.statement.span.line - 1 : statement.span.line - 1])
     value = assigned_value(statement)
-    names = (
-        [node.id for node in ast.walk(value.at) if isinstance(node, ast.Name)]
-        if value and isinstance(value.at, ast.AST)
-        else []
-    )
+    same_block = convert.place.script is script and statement.span.column == convert.statement.span.column
+    if value is None or not same_block or not stands_alone(statement):
+        return Remedy(title)
     # What it refers to may be defined only after the call.
-    movable = (
-        value is not None
-        and statement.span.column == convert.statement.span.column
-        and not any(f"def {name}" in between or f"{name} =" in between for name in names)
-    )
-    edit = insert_before(convert.statement, statement.text) if movable else None
+    between = "\n".join(script.lines[convert.statement.span.line - 1 : statement.span.line - 1])
+    defined = {"".join(names) for names in re.findall(r"(?:def|import|as) (\w+)|(?<![\w.])(\w+) *=", between)}
+    if defined & set(re.findall(r"\w+", value.text)):
+        return Remedy(title)
+    edit = insert_before(convert.statement, statement.text)
     return remedy(title, edit, remove_statement(statement))
 
 

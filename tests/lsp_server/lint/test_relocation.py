@@ -59,6 +59,15 @@ def test_a_line_that_is_gone_makes_the_artifact_outdated():
     assert follow(without(3))[1]
 
 
+def test_a_file_of_the_same_name_is_not_taken_for_the_traced_one(tmp_path):
+    for folder in ("old", "new"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "model.py").write_text("\n".join(THEN))
+    scripts = [Script.of_text(tmp_path / "export.py", ""), load_script(tmp_path / "new/model.py")]
+    places, _ = relocate([FRAMES[0]._replace(path=str(tmp_path / "old/model.py"))], scripts, load_script, 0)
+    assert [place.script.path for place in places.values()] == [tmp_path / "old/model.py"]
+
+
 def test_a_trace_without_text_holds_only_for_an_unchanged_file(tmp_path):
     path = tmp_path / "model.py"
     path.write_text("\n".join(THEN))
