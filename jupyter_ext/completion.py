@@ -11,7 +11,7 @@ from IPython.core.completer import CompletionContext, SimpleCompletion, context_
 from capability.errors import OpcheckError
 
 
-@context_matcher(priority=100)
+@context_matcher(priority=100)  # type: ignore[untyped-decorator]
 def complete_magic(context: CompletionContext) -> Any:
     line = context.text_until_cursor
     typed = re.search(r"%opcheck\b.*\s(?:-t\s*|--target[\s=]+)(?:\S*,)?([\w.@-]*)$", line)

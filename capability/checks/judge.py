@@ -74,7 +74,7 @@ def _judge(target: Target, views: Views) -> Judgement:
         key=lambda cause: (EFFECTS.index(cause.effect), bool(cause.nodes), views.position(cause.nodes))
     )
     effects = {cause.effect for cause in causes}
-    verdict = next((verdict for verdict in _VERDICTS if verdict in effects), "runs")
+    verdict: Verdict = next((verdict for verdict in _VERDICTS if verdict in effects), "runs")
     pieces = partition(view, on_cpu) if verdict == "fallback" else ()
     return Judgement(
         target, view, verdict, _evidence(verdict, causes, inspection), tuple(causes), placements, pieces

@@ -32,7 +32,7 @@ class Family:
 
 
 def _outline(value: Value) -> Hashable:
-    kinds = value.shape and tuple(isinstance(dim, int) or dim.kind for dim in value.shape)
+    kinds = None if value.shape is None else tuple(getattr(dim, "kind", "static") for dim in value.shape)
     return value.dtype, kinds, value.binding, value.quantization and value.quantization.granularity
 
 

@@ -75,7 +75,7 @@ def _scatter_nd(inputs: Inputs, attrs: Attrs, shape: tuple[int, ...]) -> Array |
     return result
 
 
-def _trilu(inputs: Inputs, attrs: Attrs, shape: tuple[int, ...]) -> Array:
+def _trilu(inputs: Inputs, attrs: Attrs, shape: tuple[int, ...]) -> Any:
     diagonal = argument(inputs, 1, attrs, "k") or [0]
     return (np.triu if attrs["upper"] else np.tril)(inputs[0], diagonal[0])
 

@@ -47,7 +47,7 @@ def attribute_proto(name: str, value: Any, kind: int) -> onnx.AttributeProto:
             return tensor_proto(item)
         return item.encode() if isinstance(item, str) else int(item) if isinstance(item, bool) else item
 
-    kind_name = onnx.AttributeProto.AttributeType.Name(kind)  # type: ignore[arg-type]
+    kind_name = onnx.AttributeProto.AttributeType.Name(kind)
     if kind_name in _FIELDS:
         stated = {_FIELDS[kind_name]: plain(value)}
     elif kind_name.removesuffix("S") in _FIELDS:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
+from msgspec.structs import replace as changed
 
 from capability.errors import OpcheckError
 from capability.graph import wire
@@ -240,8 +241,7 @@ class _Reader:
                 scope.values[outer] = self._renamed(value, outer, scope) if outer in scope.declared else value
 
     def _renamed(self, value: Value, name: str, scope: _Scope) -> Value:
-        from msgspec.structs import replace as changed
-
+        """Only where no node has read the value yet, since nodes cannot be changed behind their readers."""
         last = next((i for i in range(len(scope.nodes) - 1, -1, -1) if value in scope.nodes[i].outputs), None)
         if last is None or value.binding != "runtime" or value in self.inference.containers:
             return value

@@ -156,8 +156,8 @@ def _pad(call: Call) -> Partial | None:
         return None
     result: list[Size | None] = list(source)
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
-        known = before is not None and after is not None
-        result[axis] = call.symbols.add(source[axis], call.symbols.add(before, after)) if known else None
+        added = None if before is None or after is None else call.symbols.add(before, after)
+        result[axis] = None if added is None else call.symbols.add(source[axis], added)
     return result
 
 

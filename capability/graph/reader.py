@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 from pathlib import Path
+from typing import Any
 
 from capability.errors import OpcheckError
 from capability.graph.model import Graph
@@ -23,7 +24,7 @@ _READERS = {
 }
 
 
-def source_of(model: object) -> Source:
+def source_of(model: Any) -> Source:
     """From a path, bytes, a buffer, a ModelProto or an ONNXProgram."""
     if isinstance(model, Source):
         return model
@@ -34,12 +35,12 @@ def source_of(model: object) -> Source:
         return Source(content=bytes(model))
     kinds = {kind.__name__ for kind in type(model).__mro__}
     if "BytesIO" in kinds:
-        return Source(content=model.getvalue())  # type: ignore[attr-defined]
+        return Source(content=model.getvalue())
     if kinds & {"ONNXProgram", "ModelProto"}:
         from google.protobuf.message import EncodeError
 
         try:
-            return Source(content=getattr(model, "model_proto", model).SerializeToString())  # type: ignore[union-attr]
+            return Source(content=getattr(model, "model_proto", model).SerializeToString())
         except (ValueError, EncodeError):
             raise OpcheckError(
                 "the model is over 2 GB; save it with external data and give its path"

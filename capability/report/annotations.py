@@ -26,7 +26,7 @@ class Annotation:
     finding: Finding | None = None
 
 
-def annotations(reports: Sequence[Report]) -> Iterator[Annotation]:
+def annotate(reports: Sequence[Report]) -> Iterator[Annotation]:
     """One for each line that a finding blames. A survey's findings only inform."""
     for report in reports:
         own_path = shown_path(words.title(report))

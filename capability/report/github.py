@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from capability.report.annotations import annotations
+from capability.report.annotations import annotate
 from capability.report.escaping import printable
 from capability.report.model import Report
 
@@ -40,6 +40,6 @@ def render_github(reports: Sequence[Report]) -> str:
             col=note.column,
             title=f"opcheck {note.rule}",
         )
-        for note in annotations(reports)
+        for note in annotate(reports)
     )
     return "".join((*unreadable, *found))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from capability.report.annotations import Annotation, annotations
+from capability.report.annotations import Annotation, annotate
 from capability.report.escaping import printable
 from capability.report.model import Report
 from capability.rules import RULES
@@ -58,7 +58,7 @@ def _rule(name: str) -> dict[str, Any]:
 
 
 def render_sarif(reports: Sequence[Report], version: str) -> str:
-    notes = list(annotations(reports))
+    notes = list(annotate(reports))
     rules = sorted({note.rule for note in notes})
     failures = [
         {

@@ -53,7 +53,7 @@ Noter = Callable[[Notes, Any, tuple[Any, ...], dict[str, Any], Any], None]
 def _note_export(
     notes: Notes, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any], result: Any
 ) -> None:
-    destination = args[2] if len(args) > 2 else kwargs.get("f")
+    destination: Any = args[2] if len(args) > 2 else kwargs.get("f")
     if notes.wrote(destination) or notes.wrote(getattr(destination, "name", None)):
         return
     if hasattr(destination, "getvalue") and result is None:

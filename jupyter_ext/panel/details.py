@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from html import escape
 
+from capability.checks.judgement import Placement
 from capability.engine import Analysis
 from capability.graph.model import Node
 from capability.report import words
@@ -34,7 +35,7 @@ _MOST_OPERATORS = 120
 _MOST_CARDS = {True: 3, False: 12}
 _MOST_LINES = 40
 _KEY = "✓ on device, ◐ on CPU, ✗ unsupported, ? no data. A number means only so many of the nodes."
-_MARKS = {"unsupported": "✗", "fallback": "◐", "unknown": "?"}
+_MARKS: dict[Placement, str] = {"unsupported": "✗", "fallback": "◐", "unknown": "?"}
 
 
 def _evidence(finding: Finding) -> str:

@@ -43,7 +43,7 @@ def neighbourhood(graph: Graph, node: Node, colour: str) -> str:
         else:
             producer = graph.producers.get(value)
             before.append(_box(producer.op if producer else value.name, value, LINE))
-    after = []
+    after: list[str] = []
     for value in filter(None, node.outputs[:50]):
         after += (_box(user.op, user.output(), LINE) for user in graph.consumers.get(value, [])[:50])
         after += [_box("output", value, LINE)] * (value in graph.outputs)

@@ -39,7 +39,7 @@ def _import_onnx_piecemeal() -> None:
             return getattr(importlib.import_module(f"onnx.{name}"), wanted)
 
         stand_in = ModuleType(f"onnx.{name}")
-        stand_in.__getattr__ = attribute  # type: ignore[method-assign, assignment]
+        stand_in.__getattr__ = attribute  # type: ignore[method-assign]
         return stand_in
 
     def part(name: str) -> Any:
