@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from capability.graph import wire
+from capability.graph.protobuf import wire
 
 WIDTH = 4096
 LAYER_BYTES = WIDTH * WIDTH * 4

@@ -58,6 +58,10 @@ def _judge(target: Target, views: Views) -> Judgement:
         placed = on_cpu if effect == "fallback" else _nodes_with(found, effect)
         placements.update((original, placement) for node in placed for original in node.originals)
 
+    if view.nodes and len(on_cpu) == len(view.nodes):
+        # What was folded away does not count for a device that is given nothing.
+        placements = dict.fromkeys(graph.nodes, "fallback") | placements
+
     causes: list[Cause] = []
     for cause, nodes in found.items():
         # What the device would make of a node does not matter once it has left that node to the CPU.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from capability.graph.model import Node
-from capability.graph.onnx_schemas import find_schema
+from capability.graph.onnx.schemas import find_schema
 
 #: Attributes that matter only for the 8-bit float types, or that repeat what the inputs say.
 _HARMLESS = frozenset({"saturate", "round_mode", "output_dtype", "precision"})

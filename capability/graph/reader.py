@@ -16,11 +16,11 @@ __all__ = ["MODEL_SUFFIXES", "read_graph", "source_of"]
 
 #: Each is imported when its format is met, so that checking a TFLite model does not import onnx.
 _READERS = {
-    "onnx": ("onnx_reader", "read_onnx"),
-    "tflite": ("tflite_reader", "read_tflite"),
-    "openvino": ("openvino_reader", "read_openvino"),
-    "caffe": ("caffe_reader", "read_caffe"),
-    "tensorflow": ("graphdef_reader", "read_graphdef"),
+    "onnx": ("onnx.reader", "read_onnx"),
+    "tflite": ("tflite.reader", "read_tflite"),
+    "openvino": ("openvino.reader", "read_openvino"),
+    "caffe": ("caffe.reader", "read_caffe"),
+    "tensorflow": ("graphdef.reader", "read_graphdef"),
 }
 
 

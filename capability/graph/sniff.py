@@ -6,8 +6,8 @@ import re
 import zipfile
 
 from capability.errors import OpcheckError
-from capability.graph import wire
 from capability.graph.model import Format
+from capability.graph.protobuf import wire
 from capability.graph.source import Source
 
 _FROM_TORCH = "load it in PyTorch and export it with torch.onnx.export(model, example_inputs, 'model.onnx')"

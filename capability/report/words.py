@@ -123,7 +123,7 @@ def _places(nodes: Iterable[NodeRef]) -> Iterable[tuple[str, str]]:
         if node.location:
             yield _line(node.location)
         elif node.scope:
-            yield f"in {node.scope}", ""
+            yield f"in {'module ' * node.scope[0].isdigit()}{node.scope}", ""
         else:
             within = f" of {node.subgraph}" if node.subgraph else ""
             yield f"node {node.index}{within}", node.name or node.op

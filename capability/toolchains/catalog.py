@@ -57,6 +57,7 @@ OPENVINO_2021 = Environment(
     system=(SystemPackage("libusb-1.0-0", library="usb-1.0"),),
     linux_only=True,
 )
+OPENVINO_2021_2 = Environment("openvino-2021.2", pip=("openvino==2021.2",), python="3.7", linux_only=True)
 LITERT = Environment("litert", pip=("ai-edge-litert==2.4.1",))
 LITERT_GPU = Environment(
     "litert-gpu", pip=LITERT.pip, conda=("mesa-lavapipe", "libvulkan-loader"), linux_only=True
@@ -82,6 +83,7 @@ TOOLCHAINS = (
     Toolchain("openvino-cpu@2026.5", ONNX_AND_IR, OPENVINO, "openvino_2026", "CPU", executes=True),
     Toolchain("openvino-npu@2026.5", ONNX_AND_IR, OPENVINO_NPU, "openvino_2026", "NPU"),
     Toolchain("openvino-cpu@2021.4", ONNX_AND_IR, OPENVINO_2021, "openvino_2021", "CPU", executes=True),
+    Toolchain("openvino-cpu@2021.2", ONNX_AND_IR, OPENVINO_2021_2, "openvino_2021", "CPU", executes=True),
     Toolchain("openvino-myriad@2021.4", ONNX_AND_IR, OPENVINO_2021, "openvino_2021", "MYRIAD"),
     Toolchain("qnn-htp@2.51", ONNX, QNN, "qnn"),
     Toolchain("litert-cpu@2.4", TFLITE, LITERT, "litert", "cpu", executes=True),

@@ -86,9 +86,11 @@ def variables(environment: Environment) -> dict[str, str]:
         drivers = (folder / "conda" / "share" / "vulkan" / "icd.d").glob("lvp_icd*.json")
         values["VK_ICD_FILENAMES"] = os.pathsep.join(map(str, drivers))
         values["LD_LIBRARY_PATH"] = str(folder / "conda" / "lib")
-    if environment.python and (folder / "python" / "lib").is_dir():
-        # Old wheels link to the shared libpython, which conda's interpreter does not load by itself.
-        values["LD_LIBRARY_PATH"] = str(folder / "python" / "lib")
+    if environment.python:
+        # Old wheels link to the shared libpython, which conda's interpreter does not load by itself, and to
+        # libraries of their own that they put in the environment's `lib`.
+        libraries = (folder / "venv" / "lib", folder / "python" / "lib")
+        values["LD_LIBRARY_PATH"] = os.pathsep.join(str(path) for path in libraries if path.is_dir())
     if _under_wine(environment):
         values["WINEPREFIX"] = str(folder / "prefix")
         values["WINEDEBUG"] = "-all"
@@ -152,7 +154,7 @@ def _build(environment: Environment) -> None:
 def _find_python(version: str) -> str | None:
     # A version manager's shim is on PATH even when its version is not active, and not every build has venv
     # and the shared library.
-    trial = f"import ctypes, ensurepip; ctypes.CDLL('libpython{version}.so.1.0')"
+    trial = f"import ctypes, ensurepip, sys; ctypes.CDLL('libpython{version}' + sys.abiflags + '.so.1.0')"
     for candidate in _python_candidates(version):
         if subprocess.run([candidate, "-c", trial], capture_output=True).returncode == 0:
             return candidate

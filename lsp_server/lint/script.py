@@ -103,7 +103,9 @@ class Script:
 
 def _lines(text: str) -> tuple[str, ...]:
     # One character for one, so that columns stay as the editor has them.
-    return tuple(split_lines(_UNPARSABLE.sub("\ufffd", text.removeprefix("\ufeff"))))
+    if "\0" in text or not text.isascii():
+        text = _UNPARSABLE.sub("\ufffd", text.removeprefix("\ufeff"))
+    return tuple(split_lines(text))
 
 
 class Place(Struct, frozen=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from capability.checks.measures import measure
 from capability.graph.model import Node
-from capability.graph.tflite_versions import needed_version
+from capability.graph.tflite.versions import needed_version
 from capability.passes.view import View
 
 

@@ -17,7 +17,7 @@ def _breaking_misreads(view: View, known: int) -> frozenset[Node]:
     """The nodes that, read as they were at opset `known`, lead to shapes that do not fit."""
 
     def find() -> frozenset[Node]:
-        from capability.graph.onnx_reinference import mismatches
+        from capability.graph.onnx.reinference import mismatches
 
         misread = {
             node

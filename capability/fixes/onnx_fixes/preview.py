@@ -15,7 +15,7 @@ from capability.fixes.onnx_fixes import protos, values
 from capability.fixes.onnx_fixes.builder import LOCAL, Builder, Recipe, Replacement
 from capability.graph.constant import SMALL
 from capability.graph.model import Graph, Node
-from capability.graph.onnx_protos import tensor_proto
+from capability.graph.onnx.protos import tensor_proto
 from capability.graph.reader import read_graph
 from capability.passes import Views
 

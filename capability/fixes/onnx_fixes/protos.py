@@ -14,8 +14,8 @@ from capability.fixes.interface import Refusal
 from capability.graph import dtypes
 from capability.graph.constant import Constant
 from capability.graph.model import Node, Value
-from capability.graph.onnx_protos import attribute_proto, tensor_proto, type_proto
-from capability.graph.onnx_tensors import DTYPE_NAMES
+from capability.graph.onnx.protos import attribute_proto, tensor_proto, type_proto
+from capability.graph.onnx.tensors import DTYPE_NAMES
 
 _ONNX_NAMES = {"float32": "float", "float64": "double"}
 

@@ -19,7 +19,7 @@ from capability.fixes.onnx_fixes.weights import Weights
 from capability.graph.reader import read_graph
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
-_NO_RUNTIME = 'onnxruntime is not installed (pip install "opcheck[fix]")'
+_NO_RUNTIME = "onnxruntime is not installed (pip install onnxruntime)"
 _WRONG_INPUTS = re.compile(r"shape|dimension|broadcast|bounds|mismatch", re.IGNORECASE)
 _SOURCE_POSITION = re.compile(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(?:cc|h|cpp):\d+ .*?\) (?:const )?")
 

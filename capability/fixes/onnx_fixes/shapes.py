@@ -19,7 +19,7 @@ from capability.fixes.onnx_fixes.builder import Builder, Outcome
 from capability.fixes.onnx_fixes.editor import Editor, editing, plural, set_nodes
 from capability.fixes.samples import dynamic_dimensions
 from capability.graph.model import Dim, Graph, Node, Value
-from capability.graph.onnx_skeleton import read_skeleton
+from capability.graph.onnx.skeleton import read_skeleton
 
 _SIZE_KEY = "opcheck.dim."
 _MAX_GROWTH = 1 << 20

@@ -12,7 +12,7 @@ from capability.fixes.interface import Refusal
 from capability.fixes.onnx_fixes import protos
 from capability.graph import dtypes
 from capability.graph.model import Graph, Node, Value
-from capability.graph.onnx_folding import FOLDABLE, fold
+from capability.graph.onnx.folding import FOLDABLE, fold
 
 Array = NDArray[Any]
 

@@ -13,12 +13,12 @@ from capability.errors import OpcheckError
 from capability.fixes.interface import Arrays, Refusal
 from capability.graph.model import Graph
 from capability.graph.source import Source
-from capability.graph.tflite_reader import read_tflite
+from capability.graph.tflite.reader import read_tflite
 
 try:
     from capability.fixes.tflite_fixes import file, runtime
 except ImportError as error:
-    raise OpcheckError('fixing a TFLite model needs LiteRT: pip install "opcheck[fix]"') from error
+    raise OpcheckError("fixing a TFLite model needs LiteRT: pip install ai-edge-litert") from error
 
 
 def stage(original: Source, destination: Path) -> None:

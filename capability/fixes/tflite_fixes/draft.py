@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from capability.fixes.interface import Refusal
 from capability.graph.constant import Constant
 from capability.graph.model import Dim, Graph, Node, Quantization, Shape, Value
-from capability.graph.tflite_versions import signature_of, version_for
+from capability.graph.tflite.versions import signature_of, version_for
 
 Transform = Callable[[NDArray[Any]], NDArray[Any]]
 

@@ -16,8 +16,8 @@ from capability.fixes.interface import Refusal
 from capability.fixes.tflite_fixes import file
 from capability.fixes.tflite_fixes.draft import Draft
 from capability.graph.model import Dim, Graph, Node, Value
-from capability.graph.tflite_schema import OPTION_ENUMS, options_table
-from capability.graph.tflite_versions import needed_version
+from capability.graph.tflite.schema import OPTION_ENUMS, options_table
+from capability.graph.tflite.versions import needed_version
 
 
 class Editor:

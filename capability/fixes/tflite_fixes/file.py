@@ -14,7 +14,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from capability.fixes.interface import Refusal
-from capability.graph.tflite_schema import enum_names
+from capability.graph.tflite.schema import enum_names
 
 # The schema asks for this, and microcontrollers rely on it, but the generated writer ignores it.
 ALIGNMENT = 16

@@ -11,7 +11,7 @@ from capability.fixes.interface import Change, Job, Proposal
 from capability.fixes.tflite_fixes.draft import Draft
 from capability.fixes.tflite_fixes.replacing import Replacement, count_nodes
 from capability.graph.model import Graph, Node
-from capability.graph.tflite_versions import needed_version
+from capability.graph.tflite.versions import needed_version
 
 
 def _is_overstated(node: Node) -> bool:

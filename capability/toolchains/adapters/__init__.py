@@ -1,6 +1,6 @@
 """One module per toolchain. Each runs in that toolchain's environment, so it imports nothing of opcheck.
 
-The oldest environment has Python 3.8 and numpy 1.19. An adapter module has:
+The oldest environment has Python 3.7 and numpy 1.16. An adapter module has:
 
 - `FORKS`: whether a forked copy of the started worker can take a model, which makes a crash cheap;
 - `start(device) -> str`: loads the toolchain, and gives its name and version;

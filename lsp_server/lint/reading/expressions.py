@@ -125,6 +125,8 @@ class Evaluator(ABC):
         """An attribute that the user's code defines. `after` is the class that `super()` starts behind."""
         if not isinstance(owner, Object):
             return None
+        if after is None and (own := owner.slots.get(name)) is not None and type(own) is not Imported:
+            return own
         holders = (owner, *owner.inherited)
         for holder in holders[holders.index(after) + 1 :] if after and after in holders else holders:
             if isinstance(holder, Object) and name in holder.slots:
@@ -168,7 +170,7 @@ class Evaluator(ABC):
         return UNKNOWN if value is MAYBE else value
 
     def _constant(self, node: ast.Constant) -> Value:
-        return Const(node.value, self.here(node))
+        return Const(node.value, Place(self.frame.script, node, self.frame.shift))
 
     def _name(self, node: ast.Name) -> Value:
         value = self.frame.scope.slots.get(node.id)

@@ -52,11 +52,9 @@ class Heap:
         return made
 
     def write(self, owner: Object, key: Hashable, value: Value | None) -> None:
-        if self._journals:
-            opened, journal = self._journals[-1]
-            # An object made inside the branch has no earlier state to go back to.
-            if owner.birth <= opened:
-                journal.setdefault((owner, key), owner.slots.get(key))
+        # An object made inside a branch has no earlier state to go back to.
+        if self._journals and owner.birth <= self._journals[-1][0]:
+            self._journals[-1][1].setdefault((owner, key), owner.slots.get(key))
         if value is None:
             owner.slots.pop(key, None)
         else:

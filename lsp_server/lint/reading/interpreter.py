@@ -66,7 +66,7 @@ class Interpreter(Executor):
         self.results: dict[Object, TorchExport | Conversion] = {}
         self.calls: Counter[ast.AST] = Counter()
         self._load = load
-        self._modules: dict[Path, Value] = {}
+        self._modules: dict[Path, Object] = {}
         self._active: list[ast.AST] = []
         self._followed: set[ast.AST] = set()
 
@@ -85,6 +85,9 @@ class Interpreter(Executor):
             if is_unread and hints.search(text := function.place.text):
                 self._read_uncalled(function, set(re.findall(r"\w+", text)))
         library.finish(self)
+        # Functions refer to the scopes that hold them. Left so, they would cost a later edit a collection.
+        for scope in (self.frame.scope, *self._modules.values()):
+            scope.slots.clear()
         return self.facts
 
     def _read_uncalled(self, function: Function, words: set[str]) -> None:
@@ -239,24 +242,21 @@ class Interpreter(Executor):
 
     def _bind_arguments(self, parameters: ast.arguments, call: Call, leading: list[Value]) -> None:
         given, slots = [*leading, *call.args], self.frame.scope.slots
-        positional = [*parameters.posonlyargs, *parameters.args]
-        defaults = [*[None] * (len(positional) - len(parameters.defaults)), *parameters.defaults]
-        rest = keywords(self, call)
-        for position, (parameter, default) in enumerate(
-            zip([*positional, *parameters.kwonlyargs], [*defaults, *parameters.kw_defaults], strict=True)
-        ):
+        positional = parameters.posonlyargs + parameters.args
+        first_default = len(positional) - len(parameters.defaults)
+        for position, parameter in enumerate(positional + parameters.kwonlyargs):
             by_position = position < len(positional)
-            value = (
-                given[position]
-                if by_position and position < len(given)
-                else rest.slots.pop(parameter.arg, None)
-            )
-            if value is None and default and not (call.more_kwargs or (by_position and call.more_args)):
-                value = self.evaluate(default)
-            if isinstance(value, Tensor) and not value.sure and parameter.annotation:
+            value = given[position] if by_position and position < len(given) else call.kwargs.get(parameter.arg)
+            if value is None and not (call.more_kwargs or (by_position and call.more_args)):
+                defaults = [*parameters.defaults, *parameters.kw_defaults]
+                default = defaults[position - first_default] if position >= first_default else None
+                value = self.evaluate(default) if default else None
+            if parameter.annotation and isinstance(value, Tensor) and not value.sure:
                 value = tensors.annotated(value, self.evaluate(parameter.annotation))
-            slots[parameter.arg] = value or UNKNOWN
+            slots[parameter.arg] = UNKNOWN if value is None else value
         if parameters.vararg:
             slots[parameters.vararg.arg] = Items(tuple(given[len(positional) :]), not call.more_args)
         if parameters.kwarg:
-            slots[parameters.kwarg.arg] = rest
+            rest = slots[parameters.kwarg.arg] = keywords(self, call)
+            for parameter in parameters.args + parameters.kwonlyargs:
+                rest.slots.pop(parameter.arg, None)

@@ -60,20 +60,20 @@ _SHELLS = {
 }
 #: Libraries that do not change a model's mode or a converter's settings behind the caller's back.
 _HARMLESS = ("builtins.", "torch.", "tensorflow.", "keras.", "onnx.", "logging.", "json.", "numpy.", "os.")
-_TENSOR_FUNCTIONS = ("torch.", "torch.Tensor.", "torch.nn.functional.", "torch.linalg.", "torch.special.")
+_TENSOR_FUNCTIONS = ("torch", "torch.Tensor", "torch.nn.functional", "torch.linalg", "torch.special")
 _EXPORTING = {"torch.onnx.is_in_onnx_export": True, "torch.jit.is_scripting": False}
 
 
 def call_function(run: Interpreter, name: str, call: Call) -> Value:
-    first = call.args[0] if call.args else None
     if name.startswith(("torch.", "litert_torch.")):
         return _call_torch(run, name, call)
+    if name == "builtins.super":
+        return modules.super_object(run)
+    first = call.args[0] if call.args else None
     if name in ("builtins.int", "builtins.float", "builtins.bool") and isinstance(first, Tensor):
         return tensors.to_scalar(run, first, f"{name.removeprefix('builtins.')}()", call)
     if (value := constants.call_function(run, name, call)) is not None:
         return value
-    if name == "builtins.super":
-        return modules.super_object(run)
     if name == "copy.deepcopy" and first and modules.is_module(first):
         return first
     if name == "builtins.setattr" and len(call.args) == 3:
@@ -103,7 +103,9 @@ def call_function(run: Interpreter, name: str, call: Call) -> Value:
 
 
 def _call_torch(run: Interpreter, name: str, call: Call) -> Value:
-    last = name.rpartition(".")[2]
+    package, _, last = name.rpartition(".")
+    if package == "torch.nn" and last[0].isupper():
+        return modules.construct_layer(run, name, call)
     if name in torch_onnx.EXPORT_FUNCTIONS:
         export = torch_onnx.read_export(run, name, call)
         _link_argument(run, call, "f", 2, writes=True, origin=export)
@@ -120,9 +122,7 @@ def _call_torch(run: Interpreter, name: str, call: Call) -> Value:
         return Const(_EXPORTING[name])
     elif name in ("torch.export.export", "torch.export.Dim", "torch.finfo", "torch.device"):
         return run.heap.new(name, call)
-    elif name == f"torch.nn.{last}" and last[0].isupper():
-        return modules.construct_layer(run, name, call)
-    elif name.removesuffix(last) in _TENSOR_FUNCTIONS:
+    elif package in _TENSOR_FUNCTIONS:
         return tensors.call_function(run, name, call)
     elif not name.startswith(("torch.nn.init.", "torch.optim.")):
         return run.lose_track(call)

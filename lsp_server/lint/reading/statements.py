@@ -192,7 +192,8 @@ class Executor(Evaluator):
         return self.execute(node.body)
 
     def _expression(self, node: ast.Expr) -> None:
-        self.evaluate(node.value)
+        if type(node.value) is not ast.Constant:
+            self.evaluate(node.value)
 
     def _assign(self, node: ast.Assign) -> None:
         value = self.evaluate(node.value)

@@ -260,9 +260,9 @@ def reachable(value: Value) -> Iterator[Object]:
     pending, seen = [value], set()
     while pending:
         current = pending.pop()
-        if isinstance(current, Items):
+        if type(current) is Items:
             pending += current.values
-        elif isinstance(current, Object) and current not in seen and current.kind not in ("scope", "class"):
+        elif type(current) is Object and current not in seen and current.kind not in ("scope", "class"):
             seen.add(current)
             pending += current.slots.values()
             yield current

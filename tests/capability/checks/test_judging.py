@@ -139,6 +139,12 @@ def test_fallback_counts_partitions(tmp_path):
     assert check_on(tmp_path, body, model(branches)).targets[0].partitions == 2
 
 
+def test_a_device_that_is_given_nothing_has_no_share(tmp_path):
+    proto = model("g (float[1] x) => (float[1] y) { s = Sin(w)  y = Add(x, s) }", w=np.ones(1, np.float32))
+    (result,) = check_on(tmp_path, 'unlisted = "fallback"\npasses = ["fold-constants"]', proto).targets
+    assert (result.nodes.native, result.nodes.fallback, result.partitions) == (0, 2, 0)
+
+
 def test_what_the_cpu_cannot_take_either_fails(tmp_path):
     write_target(tmp_path, 'unlisted = "unsupported"', name="cpu")
     body = RUNS + 'host = "cpu"\non-unsupported = "fallback"\nops.Sin.status = "unsupported"'

@@ -117,7 +117,7 @@ def test_without_onnxruntime_the_reference_evaluator_compares(tmp_path, monkeypa
     assert fix_in(tmp_path, opset=17).max_abs_diff < 1e-4
     proto = model("g (float[2] x) => (float[2] y) { a = Mish(x)\n y = com.microsoft.Gelu(a) }")
     proto.opset_import.add(domain="com.microsoft", version=1)
-    assert_refused(tmp_path, proto, 'pip install "opcheck[fix]"', opset=17)
+    assert_refused(tmp_path, proto, "pip install onnxruntime", opset=17)
 
 
 def test_a_dry_run(external):

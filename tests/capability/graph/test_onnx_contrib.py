@@ -2,7 +2,7 @@ import onnx
 import onnxruntime
 import pytest
 
-from capability.graph.onnx_contrib import _RULES
+from capability.graph.onnx.contrib import _RULES
 from capability.graph.reader import read_graph
 from capability.toolchains.probes.onnx_probes import probes
 

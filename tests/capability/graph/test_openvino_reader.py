@@ -8,7 +8,7 @@ import pytest
 from capability.errors import OpcheckError
 from capability.graph.constant import Span
 from capability.graph.model import Dim
-from capability.graph.openvino_reader import read_openvino
+from capability.graph.openvino.reader import read_openvino
 from capability.graph.reader import read_graph
 from capability.graph.source import Source
 

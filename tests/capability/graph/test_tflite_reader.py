@@ -10,7 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from capability.errors import OpcheckError
 from capability.graph.model import Dim
 from capability.graph.source import Source
-from capability.graph.tflite_reader import read_tflite
+from capability.graph.tflite.reader import read_tflite
 from capability.toolchains.probes.tflite_probes import probes
 from capability.toolchains.probes.tflite_probes.builder import Model
 from tests.support.tflite_models import converted, probe_model

@@ -2,9 +2,9 @@ import pytest
 from msgspec.structs import replace
 
 from capability.graph.source import Source
-from capability.graph.tflite_reader import read_tflite
-from capability.graph.tflite_schema import OPERATORS
-from capability.graph.tflite_versions import _HISTORY, needed_version
+from capability.graph.tflite.reader import read_tflite
+from capability.graph.tflite.schema import OPERATORS
+from capability.graph.tflite.versions import _HISTORY, needed_version
 from tests.support.tflite_models import converted, probe_model
 
 

@@ -9,7 +9,7 @@ import jsonschema
 import pytest
 
 from capability.errors import OpcheckError
-from capability.graph.onnx_schemas import find_schema
+from capability.graph.onnx.schemas import find_schema
 from capability.targets.catalog import BUILT_IN, load_catalog
 from capability.targets.operators import standard_operators
 from capability.tomlfile import parse_toml, read_text

@@ -13,7 +13,7 @@ from capability.fixes.onnx_fixes.editor import Editor, editing
 from capability.fixes.onnx_fixes.opset import conversion, steps
 from capability.fixes.request import OLDEST_OPSET
 from capability.graph.model import Graph
-from capability.graph.onnx_schemas import find_schema
+from capability.graph.onnx.schemas import find_schema
 from capability.passes import Views
 from capability.targets.schema import Opset
 from capability.targets.target import Target

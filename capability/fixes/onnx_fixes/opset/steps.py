@@ -34,7 +34,7 @@ from capability.fixes.onnx_fixes.opset.element_types import lacking_types, widen
 from capability.fixes.onnx_fixes.recipes import arithmetic, pooling, resizing, table
 from capability.graph import dtypes
 from capability.graph.model import Dim, Node
-from capability.graph.onnx_schemas import find_schema
+from capability.graph.onnx.schemas import find_schema
 
 
 def needs_conversion(node: Node, opset: int) -> bool:

@@ -8,8 +8,8 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from capability.graph.tflite_schema import OPTION_ENUMS, options_table
-from capability.graph.tflite_versions import ABSENT, Operand, Signature, version_for
+from capability.graph.tflite.schema import OPTION_ENUMS, options_table
+from capability.graph.tflite.versions import ABSENT, Operand, Signature, version_for
 
 if TYPE_CHECKING:
     from capability.toolchains.probes.tflite_probes.builder import Model, Operator, Tensor

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from ai_edge_litert.interpreter import Interpreter
 
-from capability.graph.tflite_schema import OPERATORS
+from capability.graph.tflite.schema import OPERATORS
 from capability.toolchains.probes.tflite_probes import probes
 from capability.toolchains.probes.tflite_probes.builder import Model
 

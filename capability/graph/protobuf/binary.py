@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from capability.graph import wire
-from capability.graph.proto_schema import MOST_KEPT, Bulk, Message, Schema
+from capability.graph.protobuf import wire
+from capability.graph.protobuf.schema import MOST_KEPT, Bulk, Message, Schema
 
 _FLOATS = {"float": (struct.Struct("<f"), wire.FIXED32), "double": (struct.Struct("<d"), wire.FIXED64)}
 #: Small weights stay on disk too, since a model may have very many.

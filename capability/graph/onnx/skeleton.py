@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from typing import BinaryIO
 
-from capability.graph import wire
 from capability.graph.constant import SMALL
 from capability.graph.limits import MAX_NESTING, MAX_NODES
+from capability.graph.protobuf import wire
 from capability.graph.source import Source
 
 SPAN_KEY = "opcheck:span"

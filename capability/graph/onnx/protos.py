@@ -12,7 +12,7 @@ import onnx
 from numpy.typing import NDArray
 
 from capability.graph.model import Shape
-from capability.graph.onnx_tensors import DTYPE_CODES
+from capability.graph.onnx.tensors import DTYPE_CODES
 
 _FIELDS = {"INT": "i", "FLOAT": "f", "STRING": "s", "TENSOR": "t"}
 

@@ -6,10 +6,10 @@ import codecs
 import re
 
 from capability.errors import OpcheckError
-from capability.graph import wire
 from capability.graph.limits import MAX_NESTING, MAX_TEXT_BYTES
-from capability.graph.proto_binary import read_binary
-from capability.graph.proto_schema import MOST_KEPT, Bulk, Message, Schema
+from capability.graph.protobuf import wire
+from capability.graph.protobuf.binary import read_binary
+from capability.graph.protobuf.schema import MOST_KEPT, Bulk, Message, Schema
 from capability.graph.source import Source
 
 _TOKEN = re.compile(

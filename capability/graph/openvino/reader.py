@@ -30,7 +30,7 @@ from capability.graph.model import (
     Subgraph,
     Value,
 )
-from capability.graph.openvino_xml import DTYPES, attribute_value, parse_xml
+from capability.graph.openvino.xml import DTYPES, attribute_value, parse_xml
 from capability.graph.source import Source
 
 OLDEST_VERSION = 10

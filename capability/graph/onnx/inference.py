@@ -16,11 +16,11 @@ from capability.graph import dtypes
 from capability.graph.constant import SMALL, Constant
 from capability.graph.limits import FOLDING_BUDGET
 from capability.graph.model import Binding, Dim, DimKind, Shape, Value
-from capability.graph.onnx_contrib import contrib_types
-from capability.graph.onnx_folding import FOLDABLE, Array, fold, fold_symbolic
-from capability.graph.onnx_schemas import Schema
-from capability.graph.onnx_shape_rules import DATA_DEPENDENT, SIZING_INPUTS, WITH_RULES, Call, output_shapes
-from capability.graph.onnx_types import ERRORS, Type, infer_types, plain_message
+from capability.graph.onnx.contrib import contrib_types
+from capability.graph.onnx.folding import FOLDABLE, Array, fold, fold_symbolic
+from capability.graph.onnx.schemas import Schema
+from capability.graph.onnx.shape_rules import DATA_DEPENDENT, SIZING_INPUTS, WITH_RULES, Call, output_shapes
+from capability.graph.onnx.types import ERRORS, Type, infer_types, plain_message
 from capability.graph.symbols import Size, Symbols, kinds_of, least_known
 
 _BINDINGS: tuple[Binding, ...] = ("stored", "constants", "shapes", "dynamic-shapes", "runtime")

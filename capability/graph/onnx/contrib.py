@@ -12,7 +12,7 @@ from itertools import zip_longest
 from typing import Any
 
 from capability.graph.model import Value
-from capability.graph.onnx_types import Type
+from capability.graph.onnx.types import Type
 
 Dims = tuple[int | str | None, ...]
 

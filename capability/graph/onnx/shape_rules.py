@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from capability.graph.model import Dim, Value
-from capability.graph.onnx_folding import clamped_slice
+from capability.graph.onnx.folding import clamped_slice
 from capability.graph.symbols import Size, Symbols
 
 #: None for a dimension that the rule cannot give.

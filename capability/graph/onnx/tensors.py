@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from capability.graph import dtypes
 from capability.graph.constant import Constant, Span
-from capability.graph.onnx_skeleton import SPAN_KEY
+from capability.graph.onnx.skeleton import SPAN_KEY
 from capability.graph.source import Source
 
 DTYPE_NAMES: dict[int, str] = {

@@ -10,10 +10,10 @@ import onnx
 
 from capability.graph.constant import Constant
 from capability.graph.model import Graph, Node, Value
-from capability.graph.onnx_inference import Inference
-from capability.graph.onnx_protos import attribute_proto
-from capability.graph.onnx_schemas import find_schema
-from capability.graph.onnx_types import Type
+from capability.graph.onnx.inference import Inference
+from capability.graph.onnx.protos import attribute_proto
+from capability.graph.onnx.schemas import find_schema
+from capability.graph.onnx.types import Type
 
 Inputs = Sequence[Value | None]
 

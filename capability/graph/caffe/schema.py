@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from capability.graph.proto_schema import Schema
+from capability.graph.protobuf.schema import Schema
 
 #: The types of the deprecated `layers`, in the order of their enum, with today's name for each.
 OLD_TYPES = dict(

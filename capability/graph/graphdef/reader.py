@@ -12,12 +12,12 @@ from typing import Any
 
 from capability.errors import OpcheckError
 from capability.graph import dtypes
-from capability.graph.graphdef_attributes import SCHEMA, constant_of, plain_value, shape_of, stated_values
-from capability.graph.graphdef_shapes import COMPARISONS, output_shape
+from capability.graph.graphdef.attributes import SCHEMA, constant_of, plain_value, shape_of, stated_values
+from capability.graph.graphdef.shapes import COMPARISONS, output_shape
 from capability.graph.limits import MAX_NODES
 from capability.graph.model import Binding, Graph, Node, Shape, Value
-from capability.graph.proto_schema import Message
-from capability.graph.proto_text import read_message
+from capability.graph.protobuf.schema import Message
+from capability.graph.protobuf.text import read_message
 from capability.graph.source import Source
 
 _MOST_OUTPUTS = 4096

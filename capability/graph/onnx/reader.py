@@ -13,18 +13,18 @@ from google.protobuf.message import DecodeError
 from msgspec.structs import replace as changed
 
 from capability.errors import OpcheckError
-from capability.graph import wire
 from capability.graph.constant import Constant
 from capability.graph.frames import onnx_origin
 from capability.graph.limits import MAX_NESTING, MAX_NODES
 from capability.graph.model import Graph, Node, Problem, Subgraph, Value, stand_in_name
-from capability.graph.onnx_control_flow import Typed, body_inputs, owner_outputs
-from capability.graph.onnx_inference import Inference
-from capability.graph.onnx_order import running_order
-from capability.graph.onnx_schemas import find_schema, plain_attribute
-from capability.graph.onnx_skeleton import read_skeleton
-from capability.graph.onnx_tensors import TensorStore, constant_of, dtype_name
-from capability.graph.onnx_types import Type, type_of
+from capability.graph.onnx.control_flow import Typed, body_inputs, owner_outputs
+from capability.graph.onnx.inference import Inference
+from capability.graph.onnx.order import running_order
+from capability.graph.onnx.schemas import find_schema, plain_attribute
+from capability.graph.onnx.skeleton import read_skeleton
+from capability.graph.onnx.tensors import TensorStore, constant_of, dtype_name
+from capability.graph.onnx.types import Type, type_of
+from capability.graph.protobuf import wire
 from capability.graph.source import Source
 
 _NEWEST_OPSET = onnx.defs.onnx_opset_version()

@@ -10,7 +10,7 @@ import numpy as np
 from capability.graph import dtypes
 from capability.graph.constant import SMALL, Constant, Span
 from capability.graph.model import Shape
-from capability.graph.proto_schema import Message, Schema
+from capability.graph.protobuf.schema import Message, Schema
 from capability.graph.sizes import DYNAMIC
 from capability.graph.source import Source
 

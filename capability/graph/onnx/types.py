@@ -9,9 +9,9 @@ from typing import NamedTuple
 import onnx
 
 from capability.graph.model import Value
-from capability.graph.onnx_protos import tensor_proto, type_proto
-from capability.graph.onnx_schemas import Schema
-from capability.graph.onnx_tensors import dtype_name
+from capability.graph.onnx.protos import tensor_proto, type_proto
+from capability.graph.onnx.schemas import Schema
+from capability.graph.onnx.tensors import dtype_name
 
 _CONTAINERS = {"sequence_type": "sequence", "optional_type": "optional", "map_type": "map"}
 _LONGEST_SIZING_INPUT = 1024

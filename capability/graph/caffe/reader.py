@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 
 from capability.errors import OpcheckError
-from capability.graph.caffe_schema import OLD_TYPES, OLDEST_TYPES, PARAMETERS, SCHEMA
-from capability.graph.caffe_shapes import top_shapes
+from capability.graph.caffe.schema import OLD_TYPES, OLDEST_TYPES, PARAMETERS, SCHEMA
+from capability.graph.caffe.shapes import top_shapes
 from capability.graph.constant import Constant, Span
 from capability.graph.limits import MAX_NODES
 from capability.graph.model import Graph, Node, Problem, Shape, Value
-from capability.graph.proto_schema import Message
-from capability.graph.proto_text import read_message
+from capability.graph.protobuf.schema import Message
+from capability.graph.protobuf.text import read_message
 from capability.graph.sizes import DYNAMIC
 from capability.graph.source import Source
 

@@ -13,7 +13,10 @@ from msgspec.structs import replace
 
 from capability.errors import OpcheckError
 from capability.graph.constant import Constant, Span
-from capability.graph.flatbuffer import (
+from capability.graph.limits import MAX_NESTING, MAX_NODES
+from capability.graph.model import Binding, Dim, DimKind, Graph, Node, Quantization, Shape, Subgraph, Value
+from capability.graph.source import Source
+from capability.graph.tflite.flatbuffer import (
     BOOL,
     INT8,
     INT32,
@@ -24,10 +27,7 @@ from capability.graph.flatbuffer import (
     MalformedError,
     Table,
 )
-from capability.graph.limits import MAX_NESTING, MAX_NODES
-from capability.graph.model import Binding, Dim, DimKind, Graph, Node, Quantization, Shape, Subgraph, Value
-from capability.graph.source import Source
-from capability.graph.tflite_schema import DTYPES, OPERATORS, OPTION_ENUMS, enum_names, option_fields
+from capability.graph.tflite.schema import DTYPES, OPERATORS, OPTION_ENUMS, enum_names, option_fields
 
 
 def _slots(table: str, fields: str) -> Any:

@@ -1,0 +1,1 @@
+"""Reads TensorFlow's GraphDef, binary or text."""

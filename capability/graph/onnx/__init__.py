@@ -1,0 +1,1 @@
+"""Reads ONNX, and works out its shapes."""

@@ -1,0 +1,1 @@
+"""Reads protocol buffers while leaving large fields on disk."""

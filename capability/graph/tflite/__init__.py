@@ -1,0 +1,1 @@
+"""Reads TFLite, and knows the version that each node needs."""
