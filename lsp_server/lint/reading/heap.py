@@ -27,6 +27,7 @@ class Heap:
     def __init__(self) -> None:
         self._births = 0
         self._journals: list[tuple[int, Changes]] = []
+        self.classes: list[Object] = []
         self.clobbered: set[str] = set()
         """Attributes that were assigned on an object that is not known, and so perhaps on any."""
 
@@ -36,6 +37,7 @@ class Heap:
 
     def new_class(self, bases: tuple[Value, ...]) -> Object:
         made = self.new("class", parents=bases)
+        self.classes.append(made)
         lineage = [
             item for base in bases for item in (base, *(base.inherited if isinstance(base, Object) else ()))
         ]

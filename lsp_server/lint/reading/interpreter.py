@@ -85,9 +85,9 @@ class Interpreter(Executor):
             if is_unread and hints.search(text := function.place.text):
                 self._read_uncalled(function, set(re.findall(r"\w+", text)))
         library.finish(self)
-        # Functions refer to the scopes that hold them. Left so, they would cost a later edit a collection.
-        for scope in (self.frame.scope, *self._modules.values()):
-            scope.slots.clear()
+        # Functions refer back to what holds them. Left so, they would cost a later edit a collection.
+        for holder in (self.frame.scope, *self._modules.values(), *self.heap.classes):
+            holder.slots.clear()
         return self.facts
 
     def _read_uncalled(self, function: Function, words: set[str]) -> None:
@@ -246,7 +246,9 @@ class Interpreter(Executor):
         first_default = len(positional) - len(parameters.defaults)
         for position, parameter in enumerate(positional + parameters.kwonlyargs):
             by_position = position < len(positional)
-            value = given[position] if by_position and position < len(given) else call.kwargs.get(parameter.arg)
+            value = (
+                given[position] if by_position and position < len(given) else call.kwargs.get(parameter.arg)
+            )
             if value is None and not (call.more_kwargs or (by_position and call.more_args)):
                 defaults = [*parameters.defaults, *parameters.kw_defaults]
                 default = defaults[position - first_default] if position >= first_default else None
