@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: demo lab test test-toolchains test-install lint docs system-packages
+.PHONY: demo lab test test-toolchains test-install lint docs vsix system-packages
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -34,6 +34,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+vsix:
+	cd editors/vscode && npm ci --no-audit --no-fund && npm run package
 
 docs: $(READY)
 	$(BIN)/python docs/generate.py

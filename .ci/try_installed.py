@@ -50,6 +50,7 @@ with subprocess.Popen([COMMAND, "server"], stdin=subprocess.PIPE, stdout=subproc
         pass
     assert json.loads(server.stdout.read(length))["result"]["capabilities"]["hoverProvider"]
     server.communicate(message(id=2, method="shutdown") + message(method="exit"), timeout=60)
+assert server.returncode == 0
 
 shell = InteractiveShell.instance()
 with capture_output() as shown:

@@ -52,6 +52,8 @@ class Session:
     def watch(self, on: bool) -> None:
         if on and not self.watching:
             self._started = time.time()
+            # File times are too coarse to tell what was written just before from what comes after.
+            self._shown |= {path: stamp_of(path) for path in written_since(self._started, "", {})}
         self.watching = on
         (HOOKS.install if on else HOOKS.remove)()
 

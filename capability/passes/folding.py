@@ -42,7 +42,7 @@ def fold_shapes(view: View) -> View:
 
 @graph_pass("fold-dynamic-shapes")
 def fold_dynamic_shapes(view: View) -> View:
-    """As `fold-shapes`, for a compiler that needs every size: what would fold once they are given is folded."""
+    """As `fold-shapes`, for a compiler that needs every size: also folds what would once they are given."""
     return _fold(view, frozenset({"constants", "shapes", "dynamic-shapes"}))
 
 

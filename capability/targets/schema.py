@@ -16,8 +16,10 @@ EVIDENCE_KINDS: tuple[EvidenceKind, ...] = ("measured", "source", "documented", 
 Outcome = Literal["unsupported", "fails", "fallback", "unknown", "at-risk", "note"]
 Status = Literal["runs", "unsupported", "fails", "fallback", "unknown"]
 
-_SELECTOR = r"^(in\d+|out\d+|inputs|outputs|all|data|constants)$"
-Selector = Annotated[str, Meta(pattern=_SELECTOR)]
+SELECTOR = r"^(in\d+|out\d+|inputs|outputs|all|data|constants)$"
+# Only published here, and enforced by `validation`: msgspec up to 0.21 corrupts memory when a string with a
+# pattern is in a union with an array.
+Selector = Annotated[str, Meta(extra_json_schema={"pattern": SELECTOR})]
 Tensors = Selector | tuple[Selector, ...]
 Scalar = bool | int | float | str
 

@@ -57,7 +57,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser(arguments[0] if arguments else None).parse_args(arguments)
     try:
         status: int = args.run(args)
-        sys.stdout.flush()
+        # The language server closes it.
+        if not sys.stdout.closed:
+            sys.stdout.flush()
     except OpcheckError as error:
         print(f"opcheck: {printable(str(error))}", file=sys.stderr)
         return 2

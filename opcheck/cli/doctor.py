@@ -94,14 +94,14 @@ def _fixes() -> Iterator[Line]:
     state = "; ".join(
         f"{name} with {found}" if found else f"no runtime for {name}" for name, found in runtimes.items()
     )
-    yield Line("fixes", state, "" if all(runtimes.values()) else 'pip install "opcheck[fix]"')
+    yield Line("fixes", state, "" if all(runtimes.values()) else "pip install onnxruntime ai-edge-litert")
 
 
 def _jupyterlab() -> Iterator[Line]:
     lab, client = _version("jupyterlab"), _version("jupyterlab-lsp")
     if not (lab and client):
         state = f"{lab} shows no diagnostics without jupyterlab-lsp" if lab else "not installed"
-        yield Line("JupyterLab", state, 'pip install "opcheck[lab]"')
+        yield Line("JupyterLab", state, "pip install jupyterlab jupyterlab-lsp")
         return
     servers, settings = _python_servers(), _lab_server_settings()
     order = sorted(
@@ -139,7 +139,12 @@ def _python_servers() -> dict[str, Any]:
     from jupyter_lsp.manager import LanguageServerManager
     from jupyter_server.serverapp import ServerApp
 
-    application = ServerApp(log_level="CRITICAL")
+    class Unstarted(ServerApp):
+        def _configure_logging(self) -> None:
+            """Jupyter's own would close every log handler of this process, and absl's closes stderr."""
+
+    application = Unstarted()
+    application.log.disabled = True
     application.load_config_file()
     manager = LanguageServerManager(parent=application)
     manager.init_language_servers()

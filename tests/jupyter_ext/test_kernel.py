@@ -135,7 +135,7 @@ def test_each_tflite_route_gives_one_panel_that_names_the_layer(kernel, code):
     kernel.run(KERAS)
     output = kernel.run(code)
     assert output.panels == 1
-    assert re.search(r"TRANSPOSE_CONV version 4 .{0,99}in up", output.text)
+    assert re.search(r"TRANSPOSE_CONV [^✗]*?\(1 node\).{0,99}?in (sequential\w*\.)?up", output.text)
 
 
 def test_a_loop_gives_one_panel(kernel):

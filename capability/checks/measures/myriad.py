@@ -42,11 +42,25 @@ def becomes_a_tile(node: Node, view: View) -> bool:
         return True
     if (1,) * (len(result.shape) - len(data.shape)) + data.shape == result.shape:
         return False
+    readers = view.consumers.get(result, ())
+    if node.op != "Tile" and readers and all(_scatters_whole_slices(reader, node) for reader in readers):
+        return False
     return node.op == "Tile" or not any(
         reader.op in _ARITHMETIC and other and other is not result and other.shape == result.shape
-        for reader in view.consumers.get(result, ())
+        for reader in readers
         for other in reader.inputs
     )
+
+
+def _scatters_whole_slices(scatter: Node, broadcast: Node) -> bool:
+    """Indices that vary only along the first axis need no broadcast: the pair becomes one ScatterUpdate."""
+    indices, spread = broadcast.input(0), broadcast.output()
+    if scatter.op != "ScatterElements" or scatter.input(1) is not spread or not indices or not spread:
+        return False
+    # From four dimensions on, the compiler first tries the model with a batch of 1.
+    if not indices.shape or indices.rank != spread.rank or len(indices.shape) > 3:
+        return False
+    return scatter.attrs["axis"] % len(indices.shape) == 0 and all(size == 1 for size in indices.shape[1:])
 
 
 @predicate(

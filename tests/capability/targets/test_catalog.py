@@ -119,6 +119,7 @@ def test_extending_states_only_differences(tmp_path):
         ),
         ("", 'limits = [{ rank = "in0" }]', "onnx.limits[0]: `rank` needs"),
         ("", 'limits = [{ predicate = "os.system" }]', "onnx.limits[0]: no predicate is called"),
+        ("", 'limits = [{ constant = "weights" }]', "onnx.limits[0]: constant: expected inN, outN"),
         ("", 'passes = ["prun"]', "onnx.passes: no pass is called `prun`; did you mean prune"),
         ("", 'ops.Abs.evidence = "x"', "onnx.ops.Abs.evidence: `x` is not a key of [sources]"),
         ("", "ops.Abs = ", "not valid TOML"),
