@@ -7,13 +7,20 @@ import pytest
 import opcheck
 from capability.toolchains.runner import ask
 from tests.support import detector
-from tests.support.detector import AssigningHead, ConcatenatingHead, export_detector, quantize
+from tests.support.detector import AssigningHead, ConcatenatingHead, Head, export_detector, quantize
+from tests.support.onnx_text import model as onnx_model
 
 CPU, GPU, MYRIAD, HDDL = (f"openvino-{device}@2021.2" for device in ("cpu", "gpu", "myriad", "hddl"))
 IR = Path(detector.__file__).with_name("openvino_files")
 
 #: The legacy exporter is asked for the opset of the day; the default one cannot go below 18.
 EXPORTERS = {"dynamo": {}, "legacy": {"dynamo": False, "opset_version": 12}}
+
+
+class ScoringHead(Head):
+    """Leaves the decoding of boxes to the application."""
+
+    forward = Head.scores
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +35,11 @@ def models(tmp_path_factory):
     made["int8", "dynamo"] = quantize(made["cat", "dynamo"], folder / "int8-dynamo.onnx")
     made["int8", "legacy"] = quantize(made["cat", "legacy"], folder / "int8-legacy.onnx", per_channel=False)
     made["int8", "per-tensor"] = quantize(made["cat", "dynamo"], folder / "int8.onnx", per_channel=False)
+    scoring = export_detector(folder / "scoring.onnx", ScoringHead, **EXPORTERS["legacy"])
+    made["int8", "scoring"] = quantize(scoring, folder / "int8-scoring.onnx", per_channel=False)
+    made["int8", "assigning"] = quantize(
+        made["assigning", "legacy"], folder / "int8-assigning.onnx", per_channel=False
+    )
     return made
 
 
@@ -87,13 +99,35 @@ def test_2021_2_cannot_read_the_unsqueeze_of_opset_13(models):
     assert {node.op for node in finding.nodes} == {"Unsqueeze"}
 
 
-@pytest.mark.parametrize("exporter", EXPORTERS)
-def test_int8_runs_on_the_cpu_and_the_gpu_but_not_on_a_vpu(models, exporter):
-    model = models["int8", exporter]
+def test_int8_runs_on_the_cpu_and_the_gpu_but_not_on_a_vpu(models):
+    model = models["int8", "scoring"]
     assert verdicts(model, CPU, GPU, MYRIAD, HDDL) == ["runs", "runs", "fails", "fails"]
     (finding,) = errors(model, MYRIAD)
     assert {node.op for node in finding.nodes} == {"QuantizeLinear"}
     assert "FakeQuantize" in finding.why
+
+
+def test_2021_2_cannot_dequantize_with_one_scale_from_opset_13(models):
+    model = models["int8", "dynamo"]
+    assert verdicts(model, CPU, GPU, "openvino-cpu@2021.4") == ["fails", "fails", "runs"]
+    for target, kind in ((CPU, "measured"), (GPU, "inferred")):
+        (finding,) = (each for each in errors(model, target) if each.nodes[0].op == "DequantizeLinear")
+        assert (finding.rule, finding.evidence.kind) == ("unsupported-quantization", kind)
+        assert "opset 12" in finding.fixes[-1].title
+
+
+def test_2021_2_cannot_decode_sliced_boxes_in_an_int8_model(models):
+    model = models["int8", "legacy"]
+    assert verdicts(model, CPU, GPU, "openvino-cpu@2021.4") == ["fails", "fails", "runs"]
+    (finding,) = errors(model, CPU)
+    assert [(node.op, node.scope) for node in finding.nodes] == [("Mul", "head")]
+    assert "outside the model" in finding.fixes[-1].title
+
+
+@pytest.mark.parametrize("exporter", EXPORTERS)
+def test_going_back_to_floats_gets_those_onto_2021_2(models, exporter, tmp_path):
+    result = opcheck.fix(models["int8", exporter], targets=[CPU], output=tmp_path / "fixed.onnx")
+    assert verdicts(result.output, CPU) == ["runs"]
 
 
 def test_a_bias_with_one_scale_stops_the_importer_from_opset_13(models):
@@ -124,7 +158,24 @@ def test_an_ir_too_new_for_the_release():
 
 
 @pytest.mark.toolchain
-@pytest.mark.parametrize("target", ["openvino-cpu@2021.4", "openvino-myriad@2021.4"])
+@pytest.mark.parametrize("target", [CPU, "openvino-cpu@2021.4", "openvino-myriad@2021.4"])
 def test_the_real_toolchain_agrees(models, target):
     for model in [*models.values(), *sorted(IR.glob("*.xml"))]:
         assert verdicts(model, target) == [ask(model, target).verdict], model.name
+
+
+SPREAD_INDICES = [((20, 1), 0, "runs"), ((20, 1), 1, "fails"), ((1, 8), 1, "fails")]
+
+
+def scatter_with_expanded_indices(folder, shape, axis):
+    text = f"""g (int64{list(shape)} i, float[20,8] x) => (float[20,8] y) {{
+        spread = Expand(i, size)  y = ScatterElements<axis = {axis}>(x, spread, x) }}"""
+    (folder / "scatter.onnx").write_bytes(onnx_model(text, 13, size=[20, 8]).SerializeToString())
+    return folder / "scatter.onnx"
+
+
+@pytest.mark.parametrize(("shape", "axis", "verdict"), SPREAD_INDICES)
+@pytest.mark.parametrize("real", [False, pytest.param(True, marks=pytest.mark.toolchain)])
+def test_integers_are_expanded_on_the_stick_only_to_scatter_rows(tmp_path, real, shape, axis, verdict):
+    path, stick = scatter_with_expanded_indices(tmp_path, shape, axis), "openvino-myriad@2021.4"
+    assert (ask(path, stick).verdict if real else verdicts(path, stick)[0]) == verdict

@@ -13,6 +13,7 @@ Conditions: scales and zero points are constant, except those of dynamic quantiz
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import islice
 
 import numpy as np
 
@@ -222,6 +223,10 @@ def _blamed(cause: Cause, judgement: Judgement) -> list[Node]:
             else ()
         )
         return [node for node in producers if node and _is_weights(node)]
+    if cause.rule == "unsupported-quantization" and cause.effect == "fails" and cause.nodes:
+        # A float node can fail because the model around it is quantized.
+        candidates = (cause.nodes[0], *judgement.view.graph.nodes)
+        return list(islice(filter(_is_quantized, candidates), 1))
     # A device that merely leaves an odd quantized node to the CPU is better off with the rest as it is.
     serious = cause.effect == "fails" or cause.rule in ("unsupported-op", "custom-op")
     return [node for node in cause.nodes[:1] if _is_quantized(node)] if serious else []

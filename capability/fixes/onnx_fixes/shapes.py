@@ -20,6 +20,7 @@ from capability.fixes.onnx_fixes.editor import Editor, editing, plural, set_node
 from capability.fixes.samples import dynamic_dimensions
 from capability.graph.model import Dim, Graph, Node, Value
 from capability.graph.onnx.skeleton import read_skeleton
+from capability.passes.view import View
 
 _SIZE_KEY = "opcheck.dim."
 _MAX_GROWTH = 1 << 20
@@ -237,6 +238,8 @@ def _fold_constants(editor: Editor, job: Job) -> Change | None:
 def _propose_folding(cause: Cause, judgement: Judgement) -> Proposal | None:
     if cause.rule in ("fp16-overflow", "invalid-model"):
         return None
+    # An importer sees the file before the toolchain folds anything.
+    view = View.of(judgement.view.graph) if cause.limit and cause.limit.on_import else judgement.view
     for node in cause.nodes[:1000]:
         if node.op in ("Constant", *_QUANTIZERS):
             return None
@@ -248,8 +251,8 @@ def _propose_folding(cause: Cause, judgement: Judgement) -> Proposal | None:
         if cause.rule == "non-constant-input" and any(
             value
             and values.is_constant(value)
-            and not judgement.view.is_constant(value)
-            and judgement.view.graph.producers[value].op not in _QUANTIZERS
+            and not view.is_constant(value)
+            and view.graph.producers[value].op not in _QUANTIZERS
             for value in node.inputs
         ):
             return Proposal()
