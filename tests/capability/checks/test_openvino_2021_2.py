@@ -53,9 +53,9 @@ CASES = [
 ]
 
 
-def built(shape, nodes):
+def built(shape, nodes, result=""):
     used = {name: array for name, array in WEIGHTS.items() if f" {name}" in nodes or f"({name}" in nodes}
-    return model(f"g (float[{shape}] x) => (float[] y) {{ {nodes} }}", 12, **used)
+    return model(f"g (float[{shape}] x) => (float[{result}] y) {{ {nodes} }}", 12, **used)
 
 
 @pytest.mark.parametrize(("shape", "nodes", "blamed"), CASES)
@@ -66,7 +66,8 @@ def test_the_node_to_blame(shape, nodes, blamed):
 
 
 def test_folding_the_constants_gives_the_importer_its_sizes(tmp_path):
-    onnx.save(built(IMAGE, "c = Add(pads, i0)  p = Pad(x, c)  y = Conv(p, kernel)"), tmp_path / "pad.onnx")
+    padded = built(IMAGE, "c = Add(pads, i0)  p = Pad(x, c)  y = Conv(p, kernel)", result="1,1,6,6")
+    onnx.save(padded, tmp_path / "pad.onnx")
     result = opcheck.fix(tmp_path / "pad.onnx", targets=[CPU], output=tmp_path / "fixed.onnx")
     assert opcheck.check(result.output, targets=[CPU]).targets[0].verdict == "runs"
 
