@@ -54,8 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         # A name from a model must not crash a console whose encoding lacks one of its characters.
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    args = _parser(arguments[0] if arguments else None).parse_args(arguments)
     try:
+        args = _parser(arguments[0] if arguments else None).parse_args(arguments)
         status: int = args.run(args)
         # The language server closes it.
         if not sys.stdout.closed:

@@ -6,7 +6,8 @@ import glob
 import os
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from capability.errors import OpcheckError
@@ -26,32 +27,35 @@ _FEWEST_MODELS, _FEWEST_FILES = 4, 200
 
 
 def check_all(paths: Sequence[str], targets: Sequence[str] | None) -> list[Report]:
-    files = list(dict.fromkeys(file for path in paths for file in _expand(path)))
-    if not files:
+    errors: list[OSError] = []
+    files = list(dict.fromkeys(file for path in paths for file in _expand(path, errors.append)))
+    unlisted = [
+        Report(path=error.filename, kind=None, error=f"{error.filename}: {str(error.strerror).lower()}")
+        for error in errors
+    ]
+    if not files and not unlisted:
         raise OpcheckError(f"no model, script or notebook in {', '.join(paths)}")
-    reports = _reports(files, targets)
+    reports: Iterable[Report] = _reports(files, targets)
     if len(files) > 1 and sys.stderr.isatty():
         from rich.console import Console
         from rich.progress import track
 
-        return list(
-            track(reports, "Checking", total=len(files), console=Console(stderr=True), transient=True)
-        )
-    return list(reports)
+        reports = track(reports, "Checking", total=len(files), console=Console(stderr=True), transient=True)
+    return [*reports, *unlisted]
 
 
-def _expand(argument: str) -> Iterator[Path]:
+def _expand(argument: str, on_error: Callable[[OSError], None]) -> Iterator[Path]:
     # Windows' shells leave wildcards to the program.
     matches = [] if os.path.lexists(argument) else sorted(glob.glob(argument))  # noqa: PTH207
     for path in map(Path, matches or [argument]):
         if os.path.isdir(path):  # noqa: PTH112 - never raises
-            yield from _walk(path)
+            yield from _walk(path, on_error)
         else:
             yield path
 
 
-def _walk(root: Path) -> Iterator[Path]:
-    for folder, folders, names in os.walk(root):
+def _walk(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
+    for folder, folders, names in os.walk(root, onerror=on_error):
         folders[:] = sorted(name for name in folders if not _is_skipped(Path(folder, name)))
         for name in sorted(names):
             path = Path(folder, name)
@@ -87,6 +91,19 @@ def _check(path: Path, targets: Sequence[str] | None) -> Report:
         )
 
 
+@contextmanager
+def _interrupts_held_back() -> Iterator[None]:
+    """Workers inherit the mask. Ctrl-C would make one that is still starting print a traceback."""
+    if sys.platform == "win32":
+        yield
+        return
+    previous = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, previous)
+
+
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     tune_for_checking()
@@ -109,6 +126,8 @@ def _reports(files: list[Path], targets: Sequence[str] | None) -> Iterator[Repor
         initializer=_start_worker,
     )
     try:
-        yield from pool.map(_check, files, [targets] * len(files))
+        with _interrupts_held_back():
+            reports = pool.map(_check, files, [targets] * len(files))
+        yield from reports
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,4 +1,6 @@
+import errno
 import json
+import os
 import subprocess
 import sys
 import tarfile
@@ -124,6 +126,36 @@ def test_a_folder_is_checked_whole_despite_an_unreadable_file(tmp_path):
     files = json.loads(run.stdout)["files"]
     assert [file["path"] for file in files] == ["cos.onnx", "empty.ONNX", "net.py", "relu.onnx", "sin.onnx"]
     assert (run.returncode, run.stderr) == (2, "opcheck: empty.ONNX: the file is empty\n")
+
+
+def test_a_folder_that_cannot_be_listed_is_an_error(opcheck_cli, tmp_path, monkeypatch):
+    (tmp_path / "locked").mkdir()
+    scandir = os.scandir
+
+    # A mode of 000 would not stop root, or Windows.
+    def refusing(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    status, out, err = opcheck_cli("check", "locked", "relu.onnx", "-t", "device")
+    assert (status, err) == (2, "opcheck: locked: permission denied\n")
+    assert "runs" in out
+
+
+def test_an_interrupt_does_not_reach_a_worker_that_is_starting(tmp_path):
+    # A worker imports the main script first, under another name.
+    (tmp_path / "start.txt").write_text("""
+import signal, sys
+from opcheck.cli import main
+if __name__ == "__main__":
+    sys.exit(main(["check", "sin.onnx", "cos.onnx", "relu.onnx", "hostile.bin", "-t", "device"]))
+elif sys.platform != "win32":
+    signal.raise_signal(signal.SIGINT)
+""")
+    run = subprocess.run([sys.executable, "start.txt"], cwd=tmp_path, capture_output=True)
+    assert (run.returncode, run.stderr) == (1, b"")
 
 
 @pytest.fixture
