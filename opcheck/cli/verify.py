@@ -51,7 +51,10 @@ def run(args: argparse.Namespace) -> int:
         print(f"{printable(str(args.model))} on {predicted.target}")
         _show_prediction(report, predicted)
         try:
-            answer = _ask(args, _toolchain(predicted.target, report.kind or ""))
+            toolchain = _toolchain(predicted.target, report.kind or "")
+            if any(finding.rule == "missing-external-data" for finding in report.findings):
+                raise OpcheckError("it needs the model's weights")
+            answer = _ask(args, toolchain)
         except OpcheckError as error:
             _row("toolchain", f"not asked: {error}")
             if isinstance(error, environments.NotInstalledError):

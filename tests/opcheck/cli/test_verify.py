@@ -1,6 +1,9 @@
+import numpy as np
+import onnx
 import pytest
 
 from opcheck.cli import main
+from tests.support.onnx_text import model
 from tests.support.toolchains import RELU, lend_runtimes, write_onnx
 
 UINT16_MIN = "g (uint16[2] a, uint16[2] b) => (uint16[2] y) { y = Min(a, b) }"
@@ -56,6 +59,19 @@ def test_without_an_answer_it_says_why(verify, arguments, said):
     status, text = verify(RELU, *arguments)
     assert status == 2
     assert said in text
+
+
+def test_missing_weights_are_not_taken_for_a_disagreement(opcheck_cli, tmp_path, monkeypatch):
+    lend_runtimes(tmp_path / "home", monkeypatch)
+    proto = model("g (float[2] x) => (float[2] y) { y = Add(x, w) }")
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(2, np.float32), "w"))
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
+    assert opcheck_cli("verify", "m.onnx", "-t", "ort-cpu").status == 0
+    (tmp_path / "m.data").unlink()
+    status, out, _ = opcheck_cli("verify", "m.onnx", "-t", "ort-cpu")
+    assert status == 2
+    assert "m.data is missing" in out
+    assert "not asked: it needs the model's weights" in out
 
 
 def test_targets_come_from_the_settings(verify, tmp_path):
