@@ -9,7 +9,7 @@ from capability.checks.fp16 import overflowing
 from capability.checks.judgement import Cause, Effect
 from capability.checks.limits import Breach, Check, Result, compile_limit
 from capability.checks.lookalikes import Family, families
-from capability.checks.opsets import first_opset, newer_feature
+from capability.checks.opsets import first_opset, has_changed, newer_feature
 from capability.graph.model import Dim, Node
 from capability.passes.view import View, is_stored_weight
 from capability.targets.schema import Limit, Operator, Outcome
@@ -26,7 +26,12 @@ _MODEL_LEADS = {"dynamic-shape": "a model", "unsupported-ir-version": ""}
 def _dropped(view: View) -> View:
     """The file's nodes that nothing in the view stands for."""
     kept = {original for node in view.nodes for original in node.originals}
-    return replace(view, nodes=tuple(node for node in View.of(view.graph).nodes if node not in kept))
+    left = (node for node in view.graph.nodes if node not in kept)
+    return replace(view, nodes=tuple(node for node in left if not is_stored_weight(view.graph, node)))
+
+
+def _stored(view: View) -> View:
+    return replace(view, nodes=tuple(node for node in view.graph.nodes if is_stored_weight(view.graph, node)))
 
 
 class Inspection:
@@ -115,25 +120,32 @@ class Inspection:
                 yield cause, sharing
                 if (cause.rule, cause.effect) == ("unsupported-opset", "fails"):
                     refused.update(sharing)
-        for sharing in family.groups("sizes") if self._may_be_newer(first, entry) else ():
-            left = [node for node in sharing if node not in refused]
-            if left and (cause := self._of_newer_form(left[0], entry)):
-                yield cause, left
+        if known := self._known_form(first, entry):
+            for sharing in family.groups("sizes"):
+                left = [node for node in sharing if node not in refused]
+                if left and (cause := self._of_newer_form(left[0], known)):
+                    yield cause, left
 
     def _of_check(self, check: Check, family: Family) -> list[Found]:
-        broken: dict[Result, list[Node]] = {}
-        for sharing in family.groups(check.reach):
-            if (result := check(sharing[0], self.view)) is not True:
-                broken.setdefault(result, []).extend(sharing)
+        broken = family.breaches.get(check)
+        if broken is None:
+            broken = family.breaches[check] = {}
+            for sharing in family.groups(check.reach):
+                if (result := check(sharing[0], self.view)) is not True:
+                    broken.setdefault(result, []).extend(sharing)
+        if not broken:
+            return []
         return [
             (cause, nodes)
             for result, nodes in broken.items()
             if (cause := self._from_result(result, check.limit, nodes[0].op))
         ]
 
-    def _may_be_newer(self, node: Node, entry: Operator) -> bool:
+    def _known_form(self, node: Node, entry: Operator) -> int | None:
+        """The older opset at which the importer reads this node, if its operator has changed since."""
         opset = self.support.opset
-        return opset is not None and node.version > (entry.known_opset or opset.max or node.version)
+        known = (entry.known_opset or opset.max) if opset and opset.above == "per-node" else None
+        return known if known and node.version > known and has_changed(node, known) else None
 
     def _of_fatal_limits(self, family: Family) -> Iterator[Found]:
         """A node that is left to the CPU can still stop the toolchain, where a limit names its operator."""
@@ -143,13 +155,9 @@ class Inspection:
 
     def _of_constant_nodes(self) -> Iterator[Found]:
         limits = self.support.ops["Constant"].limits if "Constant" in self.support.ops else ()
-        for limit in limits:
-            check = compile_limit(limit)
-            for node in self.view.graph.nodes:
-                if is_stored_weight(self.view.graph, node) and (
-                    cause := self._from_result(check(node, self.view), limit, node.op)
-                ):
-                    yield cause, [node]
+        for check in map(compile_limit, limits):
+            for family in families(self.view.remember("stored", lambda: _stored(self.view))):
+                yield from self._of_check(check, family)
 
     def _of_operator(self, node: Node, entry: Operator) -> Cause | None:
         opset = self.support.opset
@@ -180,11 +188,9 @@ class Inspection:
         )
         return Cause(rule, self._effect(entry.status), op, "", why, evidence, entry.advice)
 
-    def _of_newer_form(self, node: Node, entry: Operator) -> Cause | None:
+    def _of_newer_form(self, node: Node, known: int) -> Cause | None:
         opset = self.support.opset
-        if not opset or opset.above != "per-node" or not (known := entry.known_opset or opset.max):
-            return None
-        if not (feature := newer_feature(node, known)):
+        if not opset or not (feature := newer_feature(node, known)):
             return None
         effect = self._effect(opset.misread)
         why = f"this importer reads {node.op} as it was at opset {known}, before it had {feature}"

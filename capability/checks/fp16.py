@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from weakref import WeakKeyDictionary
+
 from capability.graph.constant import Constant
-from capability.graph.model import Node, Value
+from capability.graph.model import Graph, Node, Value
 from capability.passes.view import View
 
 FP16_MAX = 65504.0
@@ -18,10 +20,21 @@ _BOUNDS = frozenset(
 #: These read a tensor's shape or type, or take it as a quantization range.
 _NOT_ARITHMETIC = frozenset({"Shape", "Size", "ShapeOf", "SHAPE", "FakeQuantize", "Constant", "Const"})
 
+_AFFECTED: WeakKeyDictionary[Graph, bool] = WeakKeyDictionary()
+
 
 def _beyond(constant: Constant) -> float:
     extreme = constant.extreme if constant.dtype in _WIDE else None
     return extreme if extreme is not None and abs(extreme) > FP16_MAX else 0.0
+
+
+def _has_any(graph: Graph) -> bool:
+    """Most models have none, which one look at the graph shows for all its views."""
+    if graph not in _AFFECTED:
+        constants = [value.constant for value in graph.consumers if value.dtype in _WIDE]
+        constants += (item for node in graph.nodes if node.attrs for item in node.attrs.values())
+        _AFFECTED[graph] = any(isinstance(item, Constant) and _beyond(item) for item in constants)
+    return _AFFECTED[graph]
 
 
 def overflowing(view: View) -> dict[Node, float]:
@@ -30,6 +43,8 @@ def overflowing(view: View) -> dict[Node, float]:
 
 
 def _overflowing(view: View) -> dict[Node, float]:
+    if not _has_any(view.graph):
+        return {}
     # Folded values that were too large to compute take on the worst of what they are made from.
     inherited: dict[Value, float] = {}
 

@@ -98,6 +98,8 @@ def _named(test: Test, name: str, condition: bool) -> Evaluate:
         value = measure.function(node, view)
         if value is None:
             return None
+        if value == () and not condition:
+            return True
         if measure.is_predicate:
             return True if value else Breach(measure.rule, measure.phrase)
         if _first_wrong(test, at_axes(as_items(value), test.axes), condition) is None:
@@ -220,7 +222,7 @@ def _opposite(test: Test) -> Evaluate:
     return _compile(Test(**{subject: getattr(test, subject)}, axes=test.axes, among=()), False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Check:
     """A limit, ready to evaluate."""
 

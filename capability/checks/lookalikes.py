@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
 from capability.graph.model import Graph, Node, Value
@@ -23,6 +23,8 @@ class Family:
 
     nodes: list[Node] = field(default_factory=list)
     by_sizes: dict[int, list[Node]] = field(default_factory=dict)
+    breaches: dict[object, dict[Any, list[Node]]] = field(default_factory=dict)
+    """By check, the nodes that do not pass it. Targets of one family have many limits in common."""
 
     def groups(self, reach: Reach) -> Sequence[Sequence[Node]]:
         """The nodes on which a limit of this reach gives one result."""
@@ -43,7 +45,7 @@ def _sizes(value: Value) -> Hashable:
             contents = constant.array.tobytes()
         elif constant.dtype in ("int32", "int64") and not value.quantization:
             contents = constant
-    return value.shape, value.quantization, value.variable, constant is None, contents
+    return value.shape, value.quantization, value.variable, constant and constant.sparse, contents
 
 
 def _own(node: Node) -> Hashable:

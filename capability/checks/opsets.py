@@ -16,10 +16,16 @@ def first_opset(node: Node, known: int) -> int | None:
     return next((opset for opset in range(known + 1, node.version + 1) if find_schema(node.op, opset)), None)
 
 
+def has_changed(node: Node, known: int) -> bool:
+    """Whether the node's operator was redefined between opset `known` and the node's."""
+    old, new = find_schema(node.op, known), find_schema(node.op, node.version)
+    return not node.domain and old is not None and new is not None and old.since < new.since
+
+
 def newer_feature(node: Node, known: int) -> str | None:
     """An input or attribute that this node relies on and that its operator lacked at opset `known`."""
     old, new = find_schema(node.op, known), find_schema(node.op, node.version)
-    if node.domain or old is None or new is None or old.since == new.since:
+    if old is None or new is None:
         return None
     for position, value in enumerate(node.inputs):
         if value is not None and old.max_inputs <= position < len(new.inputs) and not _reduces_all(node):

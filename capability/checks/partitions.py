@@ -14,7 +14,10 @@ def partition(view: View, on_cpu: Set[Node]) -> tuple[tuple[Placement, tuple[Nod
     turns: dict[Value | None, int] = {}
     pieces: dict[int, list[Node]] = {}
     for node in view.nodes:
-        turn = max([turns.get(value, 0) for value in node.inputs if value], default=0)
+        turn = 0
+        for value in node.inputs:
+            if value is not None and turns.get(value, 0) > turn:
+                turn = turns[value]
         if turn % 2 != (node in on_cpu):
             turn += 1
         for value in node.outputs:

@@ -28,7 +28,9 @@ def _tensors(selectors: Tensors) -> str:
 
 
 def _scalars(values: tuple[object, ...]) -> str:
-    return listing([str(value).lower() if isinstance(value, bool) else str(value) for value in values], "or")
+    return listing(
+        [str(value).lower() if isinstance(value, bool) else str(value) or "empty" for value in values], "or"
+    )
 
 
 def _expectation(test: Test) -> str:

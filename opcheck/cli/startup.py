@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import importlib.util
@@ -14,6 +15,7 @@ from typing import Any
 def tune_for_checking() -> None:
     # A graph is a great many small objects that live to the end, so searching them for cycles is wasted.
     gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _import_onnx_piecemeal()
 

@@ -32,7 +32,7 @@ def _commonest_dtype(view: View) -> str:
     return next((dtype for dtype, _ in (weights or activations).most_common(1)), "none")
 
 
-@predicate("constants-dense", "with a sparse constant", rule="unsupported-dtype")
+@predicate("constants-dense", "with a sparse constant", rule="unsupported-dtype", local=True)
 def constants_dense(node: Node, view: View) -> bool:
     return not any(value and value.constant and value.constant.sparse for value in node.inputs)
 

@@ -9,6 +9,7 @@ Conditions: quantized weights stay quantized, and a constant is not blown up bey
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from onnx import GraphProto, ModelProto, ValueInfoProto, helper
 
@@ -20,7 +21,6 @@ from capability.fixes.onnx_fixes.editor import Editor, editing, plural, set_node
 from capability.fixes.samples import dynamic_dimensions
 from capability.graph.model import Dim, Graph, Node, Value
 from capability.graph.onnx.skeleton import read_skeleton
-from capability.passes.view import View
 
 _SIZE_KEY = "opcheck.dim."
 _MAX_GROWTH = 1 << 20
@@ -239,7 +239,9 @@ def _propose_folding(cause: Cause, judgement: Judgement) -> Proposal | None:
     if cause.rule in ("fp16-overflow", "invalid-model"):
         return None
     # An importer sees the file before the toolchain folds anything.
-    view = View.of(judgement.view.graph) if cause.limit and cause.limit.on_import else judgement.view
+    view = judgement.view
+    if cause.limit and cause.limit.on_import:
+        view = replace(view, folded=frozenset({"stored"}))
     for node in cause.nodes[:1000]:
         if node.op in ("Constant", *_QUANTIZERS):
             return None

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import onnx
 
 from capability.graph.model import Value
 from capability.graph.onnx.protos import tensor_proto, type_proto
-from capability.graph.onnx.schemas import Schema
+from capability.graph.onnx.schemas import Schema, find_schema
 from capability.graph.onnx.tensors import dtype_name
 
 _CONTAINERS = {"sequence_type": "sequence", "optional_type": "optional", "map_type": "map"}
 _LONGEST_SIZING_INPUT = 1024
+
+#: Common, and the same at opset 16, where they gained an inference function of their own.
+_INFERRED_FROM_16 = ("GreaterOrEqual", "LessOrEqual")
 
 ERRORS = (
     onnx.shape_inference.InferenceError,
@@ -48,6 +52,14 @@ def type_of(proto: onnx.TypeProto) -> Type:
     return Type(dtype_name(tensor.elem_type), dims)
 
 
+@lru_cache(maxsize=16)
+def _imports(opsets: tuple[tuple[str, int], ...]) -> list[onnx.OperatorSetIdProto]:
+    return [onnx.OperatorSetIdProto(domain=domain, version=version) for domain, version in opsets]
+
+
+_type_proto = lru_cache(maxsize=4096)(type_proto)
+
+
 def infer_types(
     node: onnx.NodeProto,
     schema: Schema,
@@ -62,17 +74,23 @@ def infer_types(
     for position, (name, value) in enumerate(zip(node.input, inputs, strict=True)):
         if value is None:
             continue
-        types[name] = containers.get(value) or type_proto(value.dtype or "", value.shape)
+        types[name] = containers.get(value) or _type_proto(value.dtype or "", value.shape)
         if node.op_type == "STFT" and position == 0 and value.shape is not None and len(value.shape) == 2:
             # torch leaves out a real signal's last dimension of 1, and the runtimes take it so.
             types[name] = type_proto(value.dtype or "", (*value.shape, 1))
         if position in sizing and value.array is not None and value.array.size <= _LONGEST_SIZING_INPUT:
             data[name] = tensor_proto(value.array, name)
-    imports = [onnx.OperatorSetIdProto(domain=domain, version=version) for domain, version in opsets.items()]
+    imports = _imports(tuple(opsets.items()))
     found = onnx.shape_inference.infer_node_outputs(
         schema.definition, node, types, data, opset_imports=imports
     )
     if not schema.definition.has_type_and_shape_inference_function:
+        if (
+            node.op_type in _INFERRED_FROM_16
+            and schema.since < 16
+            and (later := find_schema(node.op_type, 16))
+        ):
+            return infer_types(node, later, inputs, containers, sizing, opsets)
         # An operator that is defined as a function is inferred through its body, which takes a whole model.
         graph = onnx.GraphProto(
             node=[node], input=[onnx.ValueInfoProto(name=n, type=t) for n, t in types.items()]
