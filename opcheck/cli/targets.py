@@ -5,7 +5,10 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from rich.padding import Padding
+
 from capability.errors import OpcheckError
+from capability.report.escaping import printable
 from capability.report.text import columns, terminal
 from capability.settings import load_settings
 from capability.targets.catalog import Catalog
@@ -53,6 +56,12 @@ def run(args: argparse.Namespace) -> int:
             ]
         )
     console = terminal()
-    for line in columns(rows):
-        console.print(line, no_wrap=True, overflow="ellipsis")
+    lines = list(columns(rows))
+    if max(line.cell_len for line in lines) <= console.width:
+        console.print(*lines, sep="\n")
+        return 0
+    # Cutting the lines would hide the aliases and devices, which are what people know a target by.
+    for line, (*_, (also, _), (device, _)) in zip(columns([row[:3] for row in rows]), rows, strict=True):
+        console.print(line)
+        console.print(Padding.indent(printable(f"{device} ({also})" if also else device), 4), style="dim")
     return 0

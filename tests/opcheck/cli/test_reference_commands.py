@@ -19,6 +19,15 @@ def test_targets_lists_all_or_those_asked_for(opcheck_cli):
     assert "did you mean ncs2" in opcheck_cli("targets", "nsc2").err
 
 
+def test_a_narrow_terminal_still_shows_aliases_and_devices(opcheck_cli, monkeypatch):
+    monkeypatch.setenv("TTY_COMPATIBLE", "1")
+    monkeypatch.setenv("COLUMNS", "80")
+    shown = opcheck_cli("targets").out
+    assert "ncs2" in shown
+    assert "Neural Compute Stick" in shown
+    assert "…" not in shown
+
+
 def test_op_shows_status_limits_and_evidence(opcheck_cli):
     rows = {line.split()[0]: line for line in opcheck_cli("op", "scatternd").out.splitlines() if line.strip()}
     assert "fails" in rows["openvino-gpu@2021.2"]
