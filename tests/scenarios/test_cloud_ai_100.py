@@ -33,6 +33,22 @@ def test_minilms_mask_puts_it_at_risk(minilm):
     assert "-3.4e+38" in warning.message
 
 
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        ('float[2,3,3] x -> y = Einsum<equation="...ij,...jk->...ik">(x, x)', "einsum-to-matmul"),
+        ("bfloat16[2,4] x -> y = Add(x, x)", "bf16-to-fp16"),
+    ],
+)
+def test_the_guides_remedies_are_fixes(tmp_path, text, fix):
+    model = onnx_model(text)
+    (error,) = (f for f in opcheck.check(model, targets=[TARGET]).findings if f.severity == "error")
+    assert error.fixes[0].id == fix
+    result = opcheck.fix(model, targets=[TARGET], output=tmp_path / "fixed.onnx")
+    assert result.ok, result
+    assert outcome(result.output, TARGET)[0] == "runs"
+
+
 def test_the_table_has_all_117_operators():
     assert len(load_catalog().get(TARGET).formats["onnx"].ops) == 117
 
