@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import filecmp
 import sys
+import tempfile
 import time
 import weakref
 from collections.abc import Sequence
@@ -117,6 +119,8 @@ class Session:
             ):
                 self._shown[path] = stamp
                 files.append(path)
+        if len(files) <= _MOST_PANELS:
+            files = [path for at, path in enumerate(files) if not _was_staged(path, files[at + 1 :])]
         unsaved = [
             model for model in notes.in_memory if not any(_holds(path, model, notes) for path in files)
         ]
@@ -184,6 +188,13 @@ class Session:
             )
             if errors and not self.cell.lstrip().startswith("%%opcheck"):
                 self.print_report(replace(report, findings=errors))
+
+
+def _was_staged(path: Path, later: Sequence[Path]) -> bool:
+    """Optimum exports into a temporary folder, and saving copies the file from there."""
+    return path.is_relative_to(tempfile.gettempdir()) and any(
+        filecmp.cmp(path, copy, shallow=False) for copy in later
+    )
 
 
 def _holds(path: Path, model: object, notes: Notes) -> bool:

@@ -112,6 +112,15 @@ def test_each_route_gives_one_panel(kernel, code):
     assert kernel.run(code).panels == 1
 
 
+def test_an_export_that_is_copied_into_place_gets_one_panel(kernel):
+    output = kernel.run("""import tempfile
+staging = tempfile.TemporaryDirectory()
+torch.onnx.export(net, example, Path(staging.name, "model.onnx"), dynamo=False)
+shutil.copyfile(Path(staging.name, "model.onnx"), "final.onnx");""")
+    assert output.panels == 1
+    assert "final.onnx" in output.text
+
+
 def test_a_program_that_is_saved_later_keeps_its_one_panel(kernel):
     assert kernel.run("kept = torch.onnx.export(net, example, verbose=False)").panels == 1
     later = kernel.run("kept.save('later.onnx')")
