@@ -60,7 +60,7 @@ def _judge(target: Target, views: Views) -> Judgement:
 
     if view.nodes and len(on_cpu) == len(view.nodes):
         # What was folded away does not count for a device that is given nothing.
-        placements = dict.fromkeys(graph.nodes, "fallback") | placements
+        placements.update((node, "fallback") for node in graph.nodes if node not in placements)
 
     causes: list[Cause] = []
     for cause, nodes in found.items():

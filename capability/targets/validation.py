@@ -86,11 +86,11 @@ def _in_test(test: Test) -> Iterator[str]:
         yield f"expected a subject: one of {', '.join(MATCHED_SUBJECTS + PLAIN_SUBJECTS)}"
     elif subjects and matched != (subjects[0] in MATCHED_SUBJECTS):
         yield f"`{subjects[0]}` {'takes no' if matched else 'needs'} `in`, `not-in`, `min` or `max`"
-    for name in set(subjects) - {"attr", "measure", "predicate", "any"}:
-        stated = getattr(test, name)
+    for subject in set(subjects) - {"attr", "measure", "predicate", "any"}:
+        stated = getattr(test, subject)
         for word in [stated] if isinstance(stated, str) else stated:
             if not re.match(SELECTOR, word):
-                yield f"{name}: expected inN, outN, inputs, outputs, all, data or constants, not `{word}`"
+                yield f"{subject}: expected inN, outN, inputs, outputs, all, data or constants, not `{word}`"
     listed = (*(test.among or ()), *(test.not_among or ()))
     if test.dtype:
         yield from _in_dtypes("dtype", listed)

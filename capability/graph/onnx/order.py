@@ -36,4 +36,5 @@ def running_order(nodes: Sequence[onnx.NodeProto]) -> Sequence[int]:
         return list(TopologicalSorter(needs).static_order())
     except CycleError as error:
         node = nodes[error.args[1][0]]
-        raise OpcheckError(f"the graph has a cycle through the {node.op_type} node {node.name!r}") from None
+        name = repr(node.name) if node.name else f"that makes {node.output[0]!r}"
+        raise OpcheckError(f"the graph has a cycle through the {node.op_type} node {name}") from None

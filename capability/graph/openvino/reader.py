@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any, get_args
 from xml.etree.ElementTree import Element
 
@@ -88,7 +89,7 @@ def read_openvino(source: Source) -> Graph:
 
 class _Reader:
     def __init__(self, source: Source) -> None:
-        self.weights_path = source.path.with_suffix(".bin") if source.path else None
+        self.weights_path = _weights_beside(source.path) if source.path else None
         found = self.weights_path is not None and self.weights_path.is_file()
         self.weights = Source(self.weights_path) if found else None
         self.weights_size = self.weights.size if self.weights else 0
@@ -359,3 +360,8 @@ def _title(layer: Element) -> str:
 
 def _corrupt(reason: str) -> OpcheckError:
     return OpcheckError(f"the OpenVINO IR is corrupt: {reason}")
+
+
+def _weights_beside(path: Path) -> Path:
+    upper = path.with_suffix(".BIN")
+    return upper if upper.is_file() and not path.with_suffix(".bin").exists() else path.with_suffix(".bin")

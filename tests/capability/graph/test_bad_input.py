@@ -3,6 +3,7 @@ import gzip
 import io
 import pickle
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -72,3 +73,10 @@ def test_a_damaged_file_gives_a_report_or_a_plain_error(probe, changes):
         content[position % len(content)] = byte
     with contextlib.suppress(opcheck.OpcheckError):
         assert opcheck.check(content).to_dict()["targets"]
+
+
+def test_an_ir_in_capitals_finds_its_weights(tmp_path):
+    original = Path(__file__).parents[2] / "support" / "openvino_files" / "detector-2021.xml"
+    for suffix in (".xml", ".bin"):
+        (tmp_path / f"D{suffix.upper()}").write_bytes(original.with_suffix(suffix).read_bytes())
+    assert opcheck.check(tmp_path / "D.XML").findings == opcheck.check(original).findings
