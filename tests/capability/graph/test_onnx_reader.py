@@ -151,7 +151,7 @@ def test_an_opset_newer_than_onnx_knows_is_not_called_invalid():
 
 
 def test_a_cycle_is_refused():
-    with pytest.raises(OpcheckError, match="cycle through the .* node that makes"):
+    with pytest.raises(OpcheckError, match=r"cycle through the .* node that makes"):
         graph("g (float[2] x) => (float[2] y) { y = Add(x, a)  a = Relu(y) }")
 
 
