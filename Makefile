@@ -14,7 +14,7 @@ demo: $(READY)
 	$(BIN)/python examples/detector.py
 
 lab: $(READY)
-	PATH="$(abspath $(BIN)):$$PATH" jupyter lab notebooks/quick-start.ipynb
+	PATH="$(abspath $(BIN)):$$PATH" jupyter lab $(if $(filter 0,$(shell id -u)),--allow-root) notebooks/quick-start.ipynb
 
 system-packages:
 	.ci/system-packages
