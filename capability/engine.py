@@ -57,10 +57,7 @@ def analyse(
     source = model.source if isinstance(model, Graph) else source_of(model)
     if name is None and source.path is not None:
         name = os.fsdecode(model) if isinstance(model, str | os.PathLike) else shown_path(source.path)
-    try:
-        graph = model if isinstance(model, Graph) else read_graph(source)
-    except OpcheckError as error:
-        raise OpcheckError(f"{name}: {error}" if name else str(error)) from None
+    graph = model if isinstance(model, Graph) else read_graph(source, name)
     settings = settings or load_settings(source.path or Path.cwd())
     chosen, survey = choose_targets(graph.format, targets, settings)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from capability.graph.sniff import MODEL_SUFFIXES
 from capability.report import words
 from capability.report.escaping import markdown
+from capability.report.locations import is_remote
 from capability.report.markdown import code, table, target_table
 from capability.targets.target import Target
 from lsp_server.lint.artifacts import Request, stamp_of
@@ -19,7 +20,7 @@ from lsp_server.lint.reading.facts import Exporter
 from lsp_server.lint.reading.torch_version import installed_torch
 from lsp_server.lint.rules.artifacts import is_stale
 from lsp_server.lint.rules.registry import Context
-from lsp_server.lint.script import Place, Script, is_remote
+from lsp_server.lint.script import Place, Script
 from lsp_server.lint.torch_calls import effective_opset, entries, short_name
 from lsp_server.session import Session
 

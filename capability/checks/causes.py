@@ -20,7 +20,6 @@ from capability.targets.wording import describe_limit
 Found = tuple[Cause, Sequence[Node]]
 
 _OPERATOR_RULES = {"flex": "flex-op", "": "unsupported-op", "ai.onnx.ml": "unsupported-op"}
-_MODEL_LEADS = {"dynamic-shape": "a model", "unsupported-ir-version": ""}
 
 
 def _dropped(view: View) -> View:
@@ -93,7 +92,8 @@ class Inspection:
         names = list(dict.fromkeys(dim.name for dim in dims if isinstance(dim, Dim)))
         if cause.rule == "dynamic-shape" and names and "data" not in cause.detail:
             return f"a dynamic input shape ({', '.join(names[:4])}{', ...' * (len(names) > 4)})"
-        return f"{_MODEL_LEADS.get(cause.rule, 'a model')} {cause.detail}".strip().removeprefix("with ")
+        lead = "" if cause.rule == "unsupported-ir-version" else "a model"
+        return f"{lead} {cause.detail}".strip().removeprefix("with ")
 
     def _of_nodes(self, family: Family, *, dropped: bool = False) -> Iterator[Found]:
         nodes, first = family.nodes, family.nodes[0]

@@ -16,7 +16,7 @@ from capability.fixes.request import Inputs, Request
 from capability.fixes.result import FixResult, Skipped
 from capability.fixes.search import Progress, Search, State
 from capability.graph.model import Graph
-from capability.graph.reader import read_graph, source_of
+from capability.graph.reader import read_graph
 from capability.report.model import Report
 from capability.settings import Settings, load_settings
 from capability.targets.schema import FORMAT_TITLES
@@ -133,15 +133,10 @@ def run_fix(
 
 
 def read_fixable(model: object, name: str | None) -> Graph:
-    source = source_of(model)
-    try:
-        graph = read_graph(source)
-        if not can_fix(graph.format):
-            raise OpcheckError(
-                f"a model in {FORMAT_TITLES[graph.format]} cannot be rewritten; fix its source model"
-            )
-    except OpcheckError as error:
-        raise OpcheckError(f"{name}: {error}" if name else str(error)) from None
+    graph = read_graph(model, name)
+    if not can_fix(graph.format):
+        reason = f"a model in {FORMAT_TITLES[graph.format]} cannot be rewritten; fix its source model"
+        raise OpcheckError(f"{name}: {reason}" if name else reason)
     return graph
 
 

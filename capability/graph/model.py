@@ -162,11 +162,15 @@ class Graph:
 
     @cached_property
     def producers(self) -> Mapping[Value, Node]:
-        return {value: node for node in self.nodes for value in node.outputs if value is not None}
+        return index_producers(self.nodes)
 
     @cached_property
     def consumers(self) -> Mapping[Value, list[Node]]:
         return index_consumers(self.nodes)
+
+
+def index_producers(nodes: tuple[Node, ...]) -> dict[Value, Node]:
+    return {value: node for node in nodes for value in node.outputs if value is not None}
 
 
 def index_consumers(nodes: tuple[Node, ...]) -> dict[Value, list[Node]]:

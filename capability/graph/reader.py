@@ -51,9 +51,16 @@ def source_of(model: Any) -> Source:
     )
 
 
-def read_graph(model: object) -> Graph:
-    """Its errors name the cause but not the file, which the caller knows best how to show."""
+def read_graph(model: object, name: str | None = None) -> Graph:
+    """An error starts with `name`, if one is given: the caller knows best how to show the file."""
     source = source_of(model)
+    try:
+        return _read(source)
+    except OpcheckError as error:
+        raise OpcheckError(f"{name}: {error}" if name else str(error)) from None
+
+
+def _read(source: Source) -> Graph:
     try:
         if source.path is not None and source.path.exists() and not source.path.is_file():
             raise OpcheckError(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from capability.graph.model import Binding, Graph, Node, Value, index_consumers
+from capability.graph.model import Binding, Graph, Node, Value, index_consumers, index_producers
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class View:
 
     @cached_property
     def producers(self) -> Mapping[Value, Node]:
-        return {value: node for node in self.nodes for value in node.outputs if value is not None}
+        return index_producers(self.nodes)
 
     @cached_property
     def consumers(self) -> Mapping[Value, list[Node]]:

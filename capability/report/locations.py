@@ -23,6 +23,11 @@ def shown_path(path: str | Path) -> str:
         return str(path)
 
 
+def is_remote(path: str) -> bool:
+    """On Windows, merely looking at a path that starts with two slashes opens a connection."""
+    return path.replace("\\", "/").startswith("//")
+
+
 class FileLocator:
     """Checks a frame against its file where that is at hand, and follows a line that has moved."""
 
@@ -46,8 +51,8 @@ class FileLocator:
 
 
 def _lines(path: str) -> list[str]:
-    # The path comes from the model. On Windows, one that starts with two slashes would open a connection.
-    if not path.endswith(".py") or path.replace("\\", "/").startswith("//"):
+    # The path comes from the model.
+    if not path.endswith(".py") or is_remote(path):
         return []
     try:
         if not os.path.isfile(path) or Path(path).stat().st_size > _LARGEST_SOURCE:  # noqa: PTH113

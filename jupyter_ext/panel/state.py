@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 
 from capability.engine import analyse
-from capability.errors import OpcheckError
 from capability.fixes.result import FixResult
 from capability.graph.model import Graph
 from capability.graph.reader import read_graph, source_of
@@ -63,10 +62,7 @@ class PanelState:
         source = source_of(model)
         name = shown_path(source.path) if source.path else None
         stamp = source.path and stamp_of(source.path)
-        try:
-            self.graph = read_graph(source)
-        except OpcheckError as error:
-            raise OpcheckError(f"{name}: {error}" if name else str(error)) from None
+        self.graph = read_graph(source, name)
         self.model, self._name, self._stamp = source.path or model, name, stamp
         self.settings = load_settings(source.path or Path.cwd())
         self.opset: int | None = None

@@ -13,7 +13,8 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from capability.graph.frames import Frame
-from lsp_server.lint.script import Place, Script, is_remote, load_script
+from capability.report.locations import is_remote
+from lsp_server.lint.script import Place, Script, load_script
 
 _CELL = re.compile(r"ipykernel_\d+[\\/]\d+\.py$|^<ipython-input|ipython-input-\d+")
 _DEFINITION = re.compile(r"(\s*)(?:async\s+)?(?:def|class)\s+(\w+)")

@@ -153,11 +153,6 @@ class Place(Struct, frozen=True):
         return None
 
 
-def is_remote(path: str) -> bool:
-    """On Windows, merely looking at a path that starts with two slashes opens a connection."""
-    return path.replace("\\", "/").startswith("//")
-
-
 def load_script(path: Path) -> Script | None:
     """A file that another refers to, or None if it cannot be read. It is kept until it changes."""
     try:

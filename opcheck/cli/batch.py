@@ -14,9 +14,8 @@ from capability.errors import OpcheckError
 from capability.graph.sniff import MODEL_SUFFIXES, sniff
 from capability.graph.source import Source
 from capability.report.model import Report
+from lsp_server.lint.script import CODE_SUFFIXES
 from opcheck.cli.startup import tune_for_checking
-
-_CODE_SUFFIXES = frozenset({".py", ".ipynb"})
 
 #: Other things go by these endings too, so in a folder such a file counts only if it is a model.
 _SHARED_SUFFIXES = frozenset({".xml", ".pb", ".pbtxt", ".prototxt", ".lite"})
@@ -60,7 +59,7 @@ def _walk(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
         for name in sorted(names):
             path = Path(folder, name)
             suffix = path.suffix.lower()
-            wanted = suffix in MODEL_SUFFIXES or suffix in _CODE_SUFFIXES
+            wanted = suffix in MODEL_SUFFIXES or suffix in CODE_SUFFIXES
             if wanted and not name.startswith(".") and (suffix not in _SHARED_SUFFIXES or _is_model(path)):
                 yield path
 
@@ -111,7 +110,7 @@ def _start_worker() -> None:
 
 def _reports(files: list[Path], targets: Sequence[str] | None) -> Iterator[Report]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    models = sum(file.suffix.lower() not in _CODE_SUFFIXES for file in files)
+    models = sum(file.suffix.lower() not in CODE_SUFFIXES for file in files)
     if cores == 1 or (models < _FEWEST_MODELS and len(files) < _FEWEST_FILES):
         yield from (_check(file, targets) for file in files)
         return

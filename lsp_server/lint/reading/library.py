@@ -9,6 +9,7 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from capability.report.locations import is_remote
 from lsp_server.lint.parsing import SHELL, UNREAD
 from lsp_server.lint.reading import constants, modules, tensors, tflite, torch_onnx
 from lsp_server.lint.reading.facts import Command, Conversion, Link, TorchExport
@@ -27,7 +28,7 @@ from lsp_server.lint.reading.values import (
     items_of,
     text_of,
 )
-from lsp_server.lint.script import Place, Span, is_remote
+from lsp_server.lint.script import Place, Span
 
 if TYPE_CHECKING:
     from lsp_server.lint.reading.interpreter import Interpreter
