@@ -54,8 +54,7 @@ class Inspection:
                 yield from self._of_nodes(family, dropped=True)
         yield from self._of_constant_nodes()
         if self.support.fp16:
-            stated = self.support.fp16
-            evidence = self.target.sources[self.support.evidence if stated is True else stated]
+            evidence = self.target.fp16_evidence(self.format)
             why = (
                 "this device computes in fp16, where anything beyond 65504 is infinite and can turn into NaN"
             )

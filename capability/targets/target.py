@@ -62,6 +62,10 @@ class Target:
         assert fact.evidence is not None
         return self.sources[fact.evidence]
 
+    def fp16_evidence(self, model_format: str) -> Evidence:
+        support = self.formats[model_format]
+        return self.sources[support.fp16 if isinstance(support.fp16, str) else support.evidence]
+
     def usual_evidence(self, model_format: str) -> EvidenceKind:
         """The kind of evidence that most of its operators have."""
         support = self.formats[model_format]

@@ -25,6 +25,7 @@ class _Shown:
     tripped: set[tuple[str | None, Limit]] = field(default_factory=set)
     """Each limit with the operator that broke it, and again with None."""
     opset: bool = False
+    fp16: bool = False
 
 
 def unbacked_facts(target: Target, cases: Sequence[Case]) -> list[str]:
@@ -47,6 +48,7 @@ def _learn(shown: dict[str, _Shown], target: Target, case: Case) -> None:
     for cause in filter(lambda cause: _borne_out(cause, case), case.judgement.causes):
         ops = {node.qualified_op for node in cause.nodes} | ({cause.op} if cause.op else set())
         seen.opset |= cause.rule == "unsupported-opset"
+        seen.fp16 |= cause.rule == "fp16-overflow"
         if cause.limit is None:
             refused |= ops
         else:
@@ -86,6 +88,8 @@ def _unbacked(target: Target, name: str, shown: _Shown) -> Iterator[str]:
     yield from untripped(None, support.limits + support.model_limits)
     if support.opset and measured(support.opset) and not shown.opset:
         yield "the range of opsets"
+    if support.fp16 and target.fp16_evidence(name).kind == "measured" and not shown.fp16:
+        yield "overflow in fp16"
 
 
 def _describe(limit: Limit) -> str:
