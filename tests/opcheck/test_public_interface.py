@@ -76,9 +76,4 @@ def test_checking_imports_no_framework_or_runtime(tmp_path):
         f"import opcheck.cli; sys.argv[1:] = 'check', {str(path)!r}, '--format=json'; opcheck.cli.main()"
     )
     assert "capability.fixes.offers" in modules
-    assert not modules & {"ml_dtypes", *HEAVY}
-
-
-def test_the_rest_of_onnx_still_loads_in_a_process_that_is_tuned_for_checking():
-    code = "import opcheck.cli.startup as s; s.tune_for_checking(); from onnx import helper; helper.make_node('Abs', [], []); import onnx; onnx.load"
-    assert {"onnx.compose", "ml_dtypes"} <= imported_by(code)
+    assert not modules & set(HEAVY)

@@ -1,7 +1,4 @@
-"""Builds the few ONNX messages that a check needs.
-
-`onnx.helper` does the same, but importing it loads ml_dtypes, which takes longer than a usual check.
-"""
+"""ONNX messages for the Graph's types and attributes."""
 
 from __future__ import annotations
 
@@ -9,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 
 from capability.formats.onnx.tensors import DTYPE_CODES
 from capability.graph.model import Shape
@@ -18,25 +14,8 @@ _FIELDS = {"INT": "i", "FLOAT": "f", "STRING": "s", "TENSOR": "t"}
 
 
 def type_proto(dtype: str, shape: Shape | None) -> onnx.TypeProto:
-    proto = onnx.TypeProto()
-    proto.tensor_type.elem_type = DTYPE_CODES[dtype]
-    if shape is not None:
-        proto.tensor_type.shape.SetInParent()
-        for size in shape:
-            if isinstance(size, int):
-                proto.tensor_type.shape.dim.add(dim_value=size)
-            else:
-                proto.tensor_type.shape.dim.add(dim_param=size.name)
-    return proto
-
-
-def tensor_proto(array: NDArray[Any], name: str = "") -> onnx.TensorProto:
-    if array.dtype.kind not in "biuf" or array.dtype.name not in DTYPE_CODES or array.dtype.isbuiltin == 2:
-        return onnx.numpy_helper.from_array(array, name)
-    raw = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
-    return onnx.TensorProto(
-        name=name, data_type=DTYPE_CODES[array.dtype.name], dims=array.shape, raw_data=raw
-    )
+    sizes = None if shape is None else [size if isinstance(size, int) else size.name for size in shape]
+    return onnx.helper.make_tensor_type_proto(DTYPE_CODES[dtype], sizes)
 
 
 def attribute_proto(name: str, value: Any, kind: int) -> onnx.AttributeProto:
@@ -44,7 +23,7 @@ def attribute_proto(name: str, value: Any, kind: int) -> onnx.AttributeProto:
 
     def plain(item: Any) -> Any:
         if isinstance(item, np.ndarray):
-            return tensor_proto(item)
+            return onnx.numpy_helper.from_array(item)
         return item.encode() if isinstance(item, str) else int(item) if isinstance(item, bool) else item
 
     kind_name = onnx.AttributeProto.AttributeType.Name(kind)

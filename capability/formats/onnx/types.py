@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import onnx
 
-from capability.formats.onnx.protos import tensor_proto, type_proto
+from capability.formats.onnx.protos import type_proto
 from capability.formats.onnx.schemas import Schema, find_schema
 from capability.formats.onnx.tensors import dtype_name
 from capability.graph.model import Value
@@ -90,7 +90,7 @@ def infer_types(
             # torch leaves out a real signal's last dimension of 1, and the runtimes take it so.
             types[name] = type_proto(value.dtype or "", (*value.shape, 1))
         if position in sizing and value.array is not None and value.array.size <= _LONGEST_SIZING_INPUT:
-            data[name] = tensor_proto(value.array, name)
+            data[name] = onnx.numpy_helper.from_array(value.array, name)
     imports = _imports(tuple(opsets.items()))
     found = onnx.shape_inference.infer_node_outputs(
         schema.definition, node, types, data, opset_imports=imports

@@ -11,7 +11,7 @@ import onnx
 from onnx import GraphProto, NodeProto, TensorProto, defs, helper
 
 from capability.fixes.interface import Refusal
-from capability.formats.onnx.protos import attribute_proto, tensor_proto, type_proto
+from capability.formats.onnx.protos import attribute_proto, type_proto
 from capability.formats.onnx.tensors import DTYPE_NAMES
 from capability.graph import dtypes
 from capability.graph.constant import Constant
@@ -84,7 +84,7 @@ def make_node(
                 raise Refusal(f"the attribute {name} cannot be read")
             value = value.array.astype(numpy_type(value.dtype))
         if isinstance(value, np.ndarray):
-            value = tensor_proto(value)
+            value = onnx.numpy_helper.from_array(value)
         elif kind == onnx.AttributeProto.FLOAT:
             value = float(value)
         node.attribute.append(attribute_proto(name, value, kind))

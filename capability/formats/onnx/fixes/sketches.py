@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from itertools import count
 
 from onnx import IR_VERSION, GraphProto, ModelProto, OperatorSetIdProto, TensorProto
+from onnx.numpy_helper import from_array
 
 from capability.checks.lookalikes import signature
 from capability.fixes.interface import Refusal, Sketch
 from capability.formats.onnx.fixes import finite, protos, values
 from capability.formats.onnx.fixes.builder import LOCAL, Builder, Recipe, Replacement
-from capability.formats.onnx.protos import tensor_proto
 from capability.graph.constant import SMALL
 from capability.graph.model import Graph, Node, Value
 from capability.graph.reader import read_graph
@@ -62,12 +62,12 @@ def _alone(replacement: Replacement, opset: int, edges: Collection[Value]) -> Gr
                 domain=_SURROUNDINGS, op_type="Before", input=[graph.input[-1].name], output=[name]
             )
         elif value.array is not None:
-            graph.initializer.append(tensor_proto(value.array.astype(protos.numpy_type(value.dtype)), name))
+            graph.initializer.append(from_array(value.array.astype(protos.numpy_type(value.dtype)), name))
         else:
             graph.initializer.append(_unread(name, protos.type_code(value.dtype), value.static_shape))
     for name, array in replacement.constants.items():
         if array.size <= SMALL:
-            graph.initializer.append(tensor_proto(array, name))
+            graph.initializer.append(from_array(array, name))
         else:
             graph.initializer.append(_unread(name, protos.type_code(array.dtype.name), array.shape))
     graph.node.extend(replacement.nodes)
