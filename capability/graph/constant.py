@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from capability.graph import dtypes
@@ -28,8 +29,7 @@ class ByteSpan:
     length: int
 
 
-@dataclass(frozen=True, eq=False)
-class Constant:
+class Constant(Struct, frozen=True, eq=False, dict=True):
     dtype: str
     shape: tuple[int, ...]
     stored: NDArray[Any] | ByteSpan | None
@@ -42,11 +42,13 @@ class Constant:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @cached_property
+    @property
     def array(self) -> NDArray[Any] | None:
         """The values of a small constant. bfloat16 comes as float32."""
-        if isinstance(self.stored, np.ndarray):
-            return self.stored
+        return self.stored if isinstance(self.stored, np.ndarray) else self._fetched
+
+    @cached_property
+    def _fetched(self) -> NDArray[Any] | None:
         if self.size > SMALL:
             return None
         parts = (

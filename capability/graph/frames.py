@@ -115,7 +115,7 @@ def all_frames(trace: str | None) -> tuple[Frame, ...]:
 def onnx_origin(node: onnx.NodeProto, outer: tuple[str | None, str | None]) -> tuple[str | None, str | None]:
     """A node's module and stack trace, or else those of the node that holds it."""
     scope = trace = None
-    for entry in node.metadata_props:
+    for entry in node.metadata_props[:]:
         if entry.key == TRACE_KEY:
             trace = str(entry.value)
         elif entry.key == SCOPES_KEY:

@@ -1,6 +1,7 @@
 """The read-only graph that every reader gives.
 
-Values and nodes compare by identity, so they serve as dictionary keys.
+Values and nodes compare by identity, so they serve as dictionary keys. They only point at what was made
+before them, so the collector need not search them for cycles.
 """
 
 from __future__ import annotations
@@ -8,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from msgspec import Struct
 
@@ -35,7 +36,7 @@ class Quantization(Struct, frozen=True):
     granularity: Literal["per-tensor", "per-channel", "blockwise", "unknown"] = "per-tensor"
 
 
-class Value(Struct, frozen=True, eq=False):
+class Value(Struct, frozen=True, eq=False, gc=False):
     name: str
     dtype: str | None
     """A name from `capability.graph.dtypes`; None if not known."""
@@ -58,17 +59,18 @@ class Value(Struct, frozen=True, eq=False):
 
     @property
     def static_shape(self) -> tuple[int, ...] | None:
-        if self.shape is None:
-            return None
-        sizes = tuple(dim for dim in self.shape if isinstance(dim, int))
-        return sizes if len(sizes) == len(self.shape) else None
+        return (
+            None
+            if self.shape is None or Dim in map(type, self.shape)
+            else cast("tuple[int, ...]", self.shape)
+        )
 
     @property
     def array(self) -> NDArray[Any] | None:
         return None if self.constant is None else self.constant.array
 
 
-class Node(Struct, frozen=True, eq=False):
+class Node(Struct, frozen=True, eq=False, gc=False):
     op: str
     """The format's own name: `Conv`, `CONV_2D`, or a custom operator's code."""
     inputs: tuple[Value | None, ...]

@@ -6,7 +6,8 @@ One pass in topological order does what alternating shape inference with constan
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from msgspec.structs import replace
 
 from capability.formats.onnx.contrib import contrib_types
 from capability.formats.onnx.folding import FOLDABLE, Array, fold, fold_symbolic
+from capability.formats.onnx.forms import Form
 from capability.formats.onnx.schemas import Schema
 from capability.formats.onnx.shape_rules import (
     DATA_DEPENDENT,
@@ -65,6 +67,8 @@ class Inference:
         """For a value computed from dynamic shapes: the kind of dimension that it was computed from."""
         self._answers: dict[Hashable, tuple[list[Type], str | None]] = {}
         self._shapes: dict[Hashable, list[Shape | None]] = {}
+        self._settled: dict[Hashable, tuple[str, Shape | None]] = {}
+        """The one output of a valid node, where the file's declaration has nothing to add."""
         self._budget = FOLDING_BUDGET
 
     def model_input(self, name: str, declared: Type) -> Value:
@@ -90,21 +94,29 @@ class Inference:
     def outputs(
         self,
         node: onnx.NodeProto,
-        schema: Schema | None,
-        attrs: Mapping[str, Any],
+        form: Form,
         inputs: Sequence[Value | None],
-        declared: Sequence[Type],
+        names: Sequence[str],
+        type_of: Callable[[str], Type],
         opsets: Mapping[str, int],
     ) -> tuple[list[Value | None], str | None]:
-        """The node's outputs, and what is wrong with it if it is invalid."""
-        op = node.op_type if schema else ""
+        """The node's outputs, and what is wrong with it if it is invalid.
+
+        `type_of` gives what the file declares of an output's name.
+        """
+        schema, attrs, op = form.schema, form.attrs, form.op if form.schema else ""
         if op == "SplitToSequence" and unbinds(attrs, inputs):
             node = onnx.NodeProto(
                 op_type=op, input=node.input[:1], output=node.output, attribute=node.attribute
             )
             inputs = inputs[:1]
-        sizing = SIZING_INPUTS.get(op, (1,) if op.startswith("Reduce") else ())
-        key = self._key(node, schema, attrs, inputs, range(len(inputs)) if op in DATA_DEPENDENT else sizing)
+        sizing = _sizing_inputs(op)
+        key = self._key(form, inputs, names, range(len(inputs)) if op in DATA_DEPENDENT else sizing)
+        binding, taint = self._binding(op, inputs)
+        if binding == "runtime" and (only := self._settled.get(key)):
+            return [Value(names[0], *only)], None
+
+        declared = list(map(type_of, names))
         if key not in self._answers:
             self._answers[key] = self._ask_onnx(node, schema, inputs, sizing, opsets)
             if node.domain == "com.microsoft" and (ours := contrib_types(node.op_type, attrs, inputs)):
@@ -128,7 +140,10 @@ class Inference:
             self._learn(op, shapes)
         found = [kind.dtype or stated.dtype for kind, stated in zip(types, declared, strict=True)]
 
-        binding, taint = self._binding(op, inputs)
+        is_settled = key in self._shapes and not (self.conditional or complaint)
+        if is_settled and len(names) == 1 and names[0] and types[0].dtype and not types[0].container:
+            self._settled[key] = types[0].dtype, shapes[0]
+
         contents = (
             None if binding == "runtime" or complaint else self._contents(op, attrs, inputs, found, shapes)
         )
@@ -136,7 +151,7 @@ class Inference:
             value and (value.presumed or value.static_shape is None) for value in inputs
         )
         outputs: list[Value | None] = []
-        for position, name in enumerate(node.output):
+        for position, name in enumerate(names):
             if not name:
                 outputs.append(None)
                 continue
@@ -169,25 +184,21 @@ class Inference:
                     self.symbols.require(size, 1 if op in CONVOLUTIONS and axis > 1 else 0)
 
     def _key(
-        self,
-        node: onnx.NodeProto,
-        schema: Schema | None,
-        attrs: Mapping[str, Any],
-        inputs: Sequence[Value | None],
-        sizing: Sequence[int],
+        self, form: Form, inputs: Sequence[Value | None], names: Sequence[str], sizing: Sequence[int]
     ) -> Hashable:
         """All that the outputs' types depend on."""
-        described: list[Hashable] = []
+        described: list[Hashable] = [form.key, tuple(map(bool, names))]
         for position, value in enumerate(inputs):
             if value is None or value in self.containers:
                 described.append(value)
             elif position in sizing:
                 contents = self._known(value)
-                described.append(value if contents is None else (value.dtype, value.shape, *contents.flat))
+                described.append(
+                    value if contents is None else (value.dtype, value.shape, *contents.ravel().tolist())
+                )
             else:
                 described.append((value.dtype, value.shape))
-        plain = tuple((k, (v.dtype, v.shape) if isinstance(v, Constant) else v) for k, v in attrs.items())
-        return schema or (node.domain, node.op_type), plain, tuple(described), tuple(map(bool, node.output))
+        return tuple(described)
 
     def _known(self, value: Value | None) -> Array | None:
         if value is None:
@@ -320,6 +331,8 @@ class Inference:
         return tuple(map(filled, shape or [None] * len(declared.dims), declared.dims))
 
     def _binding(self, op: str, inputs: Sequence[Value | None]) -> tuple[Binding, DimKind]:
+        if inputs and inputs[0] and inputs[0].binding == "runtime" and op not in ("Shape", "Size"):
+            return "runtime", "data"
         given = [value for value in (inputs[:1] if op == "CastLike" else inputs) if value]
         if not op or op in _RANDOM or not given:
             return "runtime", "data"
@@ -384,6 +397,11 @@ class Inference:
         except (OverflowError, TypeError, ValueError):
             return Value(name, dtype, shape, binding)
         return Value(name, dtype, array.shape, binding, Constant(dtype, array.shape, array))
+
+
+@cache
+def _sizing_inputs(op: str) -> Sequence[int]:
+    return SIZING_INPUTS.get(op, (1,) if op.startswith("Reduce") else ())
 
 
 def _keeps_type(schema: Schema) -> bool:

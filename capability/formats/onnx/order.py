@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 import onnx
@@ -20,20 +20,20 @@ def _reads(node: onnx.NodeProto) -> Iterator[str]:
             yield from (name for inner in attribute.g.node for name in _reads(inner) if name not in own)
 
 
-def running_order(nodes: Sequence[onnx.NodeProto]) -> Sequence[int]:
-    """The standard asks for sorted nodes, but runtimes sort them themselves and some tools count on it."""
+def in_running_order(nodes: Sequence[onnx.NodeProto]) -> Iterable[tuple[int, onnx.NodeProto]]:
+    """Each with its position. The standard asks for sorted nodes, but runtimes sort them themselves."""
     makers: dict[str, int] = {}
     for index, node in enumerate(nodes):
         for name in node.output:
             makers.setdefault(name, index)
     makers.pop("", None)
     if all(makers.get(name, -1) < index for index, node in enumerate(nodes) for name in _reads(node)):
-        return range(len(nodes))
+        return enumerate(nodes)
     needs = {
         index: [makers[name] for name in _reads(node) if name in makers] for index, node in enumerate(nodes)
     }
     try:
-        return list(TopologicalSorter(needs).static_order())
+        return [(index, nodes[index]) for index in TopologicalSorter(needs).static_order()]
     except CycleError as error:
         node = nodes[error.args[1][0]]
         name = repr(node.name) if node.name else f"that makes {node.output[0]!r}"

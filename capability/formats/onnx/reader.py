@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import copy
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from itertools import chain
 
-import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from msgspec.structs import replace as changed
 
 from capability.errors import OpcheckError
 from capability.formats.onnx.control_flow import Typed, body_inputs, changes_rank, owner_outputs, widened
+from capability.formats.onnx.forms import NEWEST_OPSET, Form, Forms
 from capability.formats.onnx.inference import Inference
-from capability.formats.onnx.order import running_order
-from capability.formats.onnx.schemas import find_schema, plain_attribute
-from capability.formats.onnx.skeleton import read_skeleton
-from capability.formats.onnx.tensors import TensorStore, constant_of, dtype_name
+from capability.formats.onnx.order import in_running_order
+from capability.formats.onnx.skeleton import Skeleton, read_in_batches
+from capability.formats.onnx.tensors import TensorStore, sparse_constant
 from capability.formats.onnx.types import Type, type_of
 from capability.graph.constant import Constant
 from capability.graph.dims import Size
@@ -31,20 +30,19 @@ from capability.graph.protobuf import wire
 from capability.graph.source import Source
 from capability.phrases import some
 
-_NEWEST_OPSET = onnx.defs.onnx_opset_version()
 _UNNAMED_DIMS = (None, "?", "None", "-1")
 _UNDECLARED = Type()
 #: A Loop's body is read until its shapes settle, so the work multiplies with each Loop around it.
 _MOST_TRIALS = 4
 _MOST_NESTED_TRIALS = 3
 
-#: onnxruntime's optimizer wrote this into the standard domain before the standard had it.
-_EARLY_OPERATORS = frozenset({"LayerNormalization"})
+#: Nodes in the order that they run, each with its position in the file.
+_Listed = Iterable[tuple[int, onnx.NodeProto]]
 
 
 def read(source: Source) -> Graph:
     try:
-        model = onnx.ModelProto.FromString(read_skeleton(source))
+        return _read(source, read_in_batches(source))
     except wire.TruncatedError:
         raise OpcheckError("the ONNX file is cut short; copy or export it again") from None
     except wire.WireError as error:
@@ -53,14 +51,26 @@ def read(source: Source) -> Graph:
         raise OpcheckError(
             f"the ONNX file is damaged, or nests subgraphs more than {MAX_NESTING} deep"
         ) from None
+    except UnicodeDecodeError:
+        raise OpcheckError("the ONNX file is damaged: a name is not UTF-8 text") from None
+
+
+def _read(source: Source, skeleton: Skeleton) -> Graph:
+    model = onnx.ModelProto.FromString(skeleton.model)
     if not model.HasField("graph"):
         raise OpcheckError("the ONNX file has no graph; it may be cut short")
     if not model.opset_import and model.ir_version >= 3:
         raise OpcheckError("the ONNX file names no opset; it may be cut short")
-    try:
-        return _Reader(source, model).read()
-    except UnicodeDecodeError:
-        raise OpcheckError("the ONNX file is damaged: a name is not UTF-8 text") from None
+    # Nearly every file lists its nodes in the order that they run, and one that does not reads as invalid.
+    if not model.functions:
+        graph = _Reader(source, model, skeleton).read(enumerate(_main_nodes(skeleton)))
+        if not any(problem.nodes for problem in graph.problems):
+            return graph
+    return _Reader(source, model, skeleton).read(in_running_order(list(_main_nodes(skeleton))))
+
+
+def _main_nodes(skeleton: Skeleton) -> Iterator[onnx.NodeProto]:
+    return chain.from_iterable(onnx.GraphProto.FromString(bytes(each)).node for each in skeleton.nodes.graphs)
 
 
 def _opsets(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -84,11 +94,17 @@ class _Scope:
     """The scope and trace of the node that holds this, for nodes that have none."""
     nodes: list[Node] = field(default_factory=list)
 
+    def type_of(self, name: str) -> Type:
+        return type_of(info.type) if (info := self.declared.get(name)) else _UNDECLARED
+
 
 class _Reader:
-    def __init__(self, source: Source, model: onnx.ModelProto) -> None:
+    def __init__(self, source: Source, model: onnx.ModelProto, skeleton: Skeleton) -> None:
         self.source = source
         self.model = model
+        self.skeleton = skeleton
+        self.forms = Forms()
+        self.listed_integers: set[str] = set()
         self.tensors = TensorStore(source)
         self.inference = Inference()
         self.functions = {(f.domain, f.name, getattr(f, "overload", "")): f for f in model.functions}
@@ -98,12 +114,13 @@ class _Reader:
         self.node_count = 0
         self.subgraph_count = 0
 
-    def read(self) -> Graph:
+    def read(self, nodes: _Listed) -> Graph:
         opsets = _opsets(self.model.opset_import) or {"": 1}
         if self.functions:
-            self._count(self._inlined_size(self.model.graph.node, 0), keep=False)
+            self._count(self._inlined_size(list(_main_nodes(self.skeleton)), 0), keep=False)
         proto = self.model.graph
-        main = self._graph(proto, _Scope({}, {}, opsets), ())
+        self._count(self.skeleton.nodes.count)
+        main = self._graph(proto, self._main_initializers(), nodes, _Scope({}, {}, opsets), ())
         return Graph(
             format="onnx",
             source=self.source,
@@ -122,8 +139,14 @@ class _Reader:
             symbols=self.inference.symbols,
             formulas=self.inference.formulas,
             declared=frozenset(info.name for info in (*proto.value_info, *proto.output)),
-            listed_integers=frozenset(tensor.name for tensor in proto.initializer if tensor.int64_data),
+            listed_integers=frozenset(self.listed_integers),
         )
+
+    def _main_initializers(self) -> Iterator[onnx.TensorProto]:
+        for batch in self.skeleton.initializers.graphs:
+            tensors = onnx.GraphProto.FromString(bytes(batch)).initializer[:]
+            self.listed_integers.update(tensor.name for tensor in tensors if tensor.int64_data)
+            yield from tensors
 
     def _problems(self) -> tuple[FileProblem, ...]:
         problems = [
@@ -156,13 +179,30 @@ class _Reader:
             total += sum(self._inlined_size(a.g.node, depth + 1) for a in node.attribute if a.HasField("g"))
         return total
 
-    def _graph(self, proto: onnx.GraphProto, scope: _Scope, given: Sequence[Typed]) -> Subgraph:
+    def _body(self, proto: onnx.GraphProto, scope: _Scope, given: Sequence[Typed]) -> Subgraph:
+        return self._graph(proto, proto.initializer, self._listed(proto.node, scope), scope, given)
+
+    def _listed(self, nodes: Sequence[onnx.NodeProto], scope: _Scope) -> _Listed:
+        if scope.depth > MAX_NESTING:
+            raise OpcheckError(f"subgraphs or functions are nested more than {MAX_NESTING} deep")
+        self._count(len(nodes))
+        return in_running_order(nodes)
+
+    def _graph(
+        self,
+        proto: onnx.GraphProto,
+        initializers: Iterable[onnx.TensorProto],
+        nodes: _Listed,
+        scope: _Scope,
+        given: Sequence[Typed],
+    ) -> Subgraph:
         self.subgraph_count += 1
         own: dict[str, Value] = {}
-        for tensor in proto.initializer:
-            own[tensor.name] = _stored(tensor.name, self.tensors.constant(tensor, str(tensor.name)))
+        for tensor in initializers:
+            name = tensor.name
+            own[name] = _stored(name, self.tensors.constant(tensor, str(name)))
         for sparse in proto.sparse_initializer:
-            own[sparse.values.name] = _stored(sparse.values.name, _sparse(sparse))
+            own[sparse.values.name] = _stored(sparse.values.name, sparse_constant(sparse))
         stored, inputs = tuple(own.values()), []
         for position, info in enumerate(proto.input):
             if info.name not in own or position < len(given):
@@ -174,7 +214,7 @@ class _Reader:
             declared={info.name: info for info in (*proto.value_info, *proto.output)},
             nodes=[],
         )
-        self._nodes(proto.node, scope)
+        self._nodes(nodes, scope)
         outputs = []
         for info in proto.output:
             if info.name not in scope.values:
@@ -205,7 +245,7 @@ class _Reader:
         for _ in range(_MOST_TRIALS if scope.loops <= _MOST_NESTED_TRIALS else 0):
             trial = copy.copy(self)
             trial.tensors, trial.invalid = TensorStore(self.source), {}
-            body = trial._graph(proto, scope, given)
+            body = trial._body(proto, scope, given)
             first_round = first_round or tuple(value.shape for value in body.outputs)
             given, tried = widened(given, body, symbols, varying), given
             if given == tried:
@@ -214,14 +254,10 @@ class _Reader:
         else:
             symbols.vary = True
             given[2:] = [(dtype, None) for dtype, _ in given[2:]]
-        return changed(self._graph(proto, scope, given), first_round=first_round)
+        return changed(self._body(proto, scope, given), first_round=first_round)
 
-    def _nodes(self, protos: Sequence[onnx.NodeProto], scope: _Scope) -> None:
-        if scope.depth > MAX_NESTING:
-            raise OpcheckError(f"subgraphs or functions are nested more than {MAX_NESTING} deep")
-        self._count(len(protos))
-        for index in running_order(protos):
-            proto = protos[index]
+    def _nodes(self, nodes: _Listed, scope: _Scope) -> None:
+        for index, proto in nodes:
             if scope.arguments is not None:
                 proto = _with_arguments(proto, scope.arguments)
             function = self.functions and self.functions.get(
@@ -255,10 +291,8 @@ class _Reader:
             },
             origin=onnx_origin(call, scope.origin),
         )
-        self._nodes(
-            [_without_inputs(node, absent) for node in function.node] if absent else function.node,
-            inner_scope,
-        )
+        nodes = [_without_inputs(node, absent) for node in function.node] if absent else function.node
+        self._nodes(self._listed(nodes, inner_scope), inner_scope)
         for inner, outer in zip(function.output, call.output, strict=False):
             if outer and inner in values:
                 value = values[inner]
@@ -279,97 +313,75 @@ class _Reader:
         return renamed
 
     def _node(self, proto: onnx.NodeProto, index: int, scope: _Scope) -> Node:
-        op, domain = str(proto.op_type), "" if proto.domain == "ai.onnx" else str(proto.domain)
-        version = scope.opsets.get(domain)
-        schema = find_schema(op, version, domain) if version else None
-        faults: list[str] = []
+        form, values = self.forms.of(proto, scope.opsets, self.tensors), scope.values
+        names, faults = proto.output[:], []
         inputs: list[Value | None] = []
-        for name in proto.input:
-            value = scope.values.get(name) if name else None
-            if name and value is None:
+        for name in proto.input[:]:
+            value = values.get(name) if name else None
+            if value is None and name:
                 faults.append(f"reads {name!r}, which nothing makes")
                 value = Value(str(name), None, None)
             inputs.append(value)
-        stated, graphs = self._attributes(proto, schema.types if schema else {})
-        attrs = {**schema.defaults, **stated} if schema and stated else schema.defaults if schema else stated
         origin = onnx_origin(proto, scope.origin)
-        declared = [
-            type_of(info.type) if (info := scope.declared.get(name)) else _UNDECLARED for name in proto.output
-        ]
 
-        bodies: list[Subgraph] = []
+        bodies: tuple[Subgraph, ...] = ()
         outputs: Sequence[Value | None]
-        if graphs:
-            # Opset 8's Scan has a batch axis besides.
-            plain = "" if domain or (op == "Scan" and (version or 0) < 9) else op
-            given = body_inputs(plain, attrs, inputs)
-            for key, graph in graphs:
-                name = f"{proto.name or f'{op}_{index}'}.{key}"
-                inner = replace(scope, name=name, depth=scope.depth + 1, conditional=True, origin=origin)
-                bodies.append((self._loop_body if plain == "Loop" else self._graph)(graph, inner, given))
-            typed = owner_outputs(plain, attrs, inputs, bodies, self.inference.symbols)
-            outputs = [
-                self._owner_output(name, typed[at : at + 1], kind, changes_rank(plain, inputs, bodies, at))
-                for at, (name, kind) in enumerate(zip(proto.output, declared, strict=True))
-            ]
-        elif op == "Constant" and not domain and len(proto.output) == 1:
-            outputs = [_stored(proto.output[0], _constant_node(stated))]
+        if form.graphs:
+            bodies, outputs = self._bodies(proto, index, form, inputs, replace(scope, origin=origin))
+        elif form.constant and len(names) == 1:
+            outputs = [_stored(names[0], form.constant)]
         else:
             self.inference.conditional = scope.conditional
-            outputs, complaint = self.inference.outputs(proto, schema, attrs, inputs, declared, scope.opsets)
+            outputs, complaint = self.inference.outputs(
+                proto, form, inputs, names, scope.type_of, scope.opsets
+            )
             # A branch that is never taken need not fit the shapes, and a newer opset may allow more.
-            if complaint and not scope.conditional and (domain or (version or 0) <= _NEWEST_OPSET):
-                faults.append(f"is not valid at opset {version}: {complaint}")
+            if complaint and not scope.conditional and (form.domain or (form.version or 0) <= NEWEST_OPSET):
+                faults.append(f"is not valid at opset {form.version}: {complaint}")
 
-        if version is None and not domain:
-            faults.append("is a standard operator, but the model imports no standard opset")
-        elif not schema and not domain and op not in _EARLY_OPERATORS and find_schema(op, _NEWEST_OPSET):
-            faults.append(f"does not exist at opset {version}")
-        for name, output in zip(proto.output, outputs, strict=True):
+        if not form.schema and (fault := form.fault):
+            faults.append(fault)
+        for name, output in zip(names, outputs, strict=True):
             if output is not None:
-                if name in scope.values and not scope.conditional:
+                if name in values and not scope.conditional:
                     faults.append(f"makes {name!r}, which is already made elsewhere")
-                scope.values[name] = output
+                values[name] = output
         node = Node(
-            op,
+            form.op,
             tuple(inputs),
             tuple(outputs),
-            name=str(proto.name),
-            index=index,
-            domain=domain,
-            version=version or 1,
-            attrs=attrs,
-            explicit=frozenset(stated),
-            subgraph=scope.name,
-            bodies=tuple(bodies),
-            scope=origin[0],
-            trace=origin[1],
+            str(proto.name),
+            index,
+            form.domain,
+            form.version or 1,
+            form.attrs,
+            form.explicit,
+            scope.name,
+            bodies,
+            *origin,
         )
         for fault in faults:
-            self.invalid.setdefault(f"{op} {fault}", []).append(node)
+            self.invalid.setdefault(f"{form.op} {fault}", []).append(node)
         return node
 
-    def _attributes(
-        self, proto: onnx.NodeProto, types: Mapping[str, int]
-    ) -> tuple[dict[str, Any], list[tuple[str, onnx.GraphProto]]]:
-        stated: dict[str, Any] = {}
-        graphs: list[tuple[str, onnx.GraphProto]] = []
-        for attribute in proto.attribute:
-            name = str(attribute.name)
-            if types.get(name, attribute.type) != attribute.type:
-                # Inference reports it, and nothing after that could use it.
-                continue
-            if attribute.type == attribute.TENSOR:
-                stated[name] = self.tensors.constant(
-                    attribute.t, str(proto.name or proto.op_type), in_node=True
-                )
-            elif attribute.type == attribute.SPARSE_TENSOR:
-                stated[name] = _sparse(attribute.sparse_tensor)
-            elif attribute.type == attribute.GRAPH:
-                graphs.append((name, attribute.g))
-            else:
-                stated[name] = plain_attribute(attribute)
-        return stated, sorted(graphs, key=lambda pair: pair[0] != "then_branch")
+    def _bodies(
+        self, proto: onnx.NodeProto, index: int, form: Form, inputs: Sequence[Value | None], scope: _Scope
+    ) -> tuple[tuple[Subgraph, ...], list[Value | None]]:
+        """With the outputs of the node that owns them."""
+        # Opset 8's Scan has a batch axis besides.
+        op = "" if form.domain or (form.op == "Scan" and (form.version or 0) < 9) else form.op
+        given, bodies = body_inputs(op, form.attrs, inputs), []
+        for key, graph in form.graphs:
+            name = f"{proto.name or f'{form.op}_{index}'}.{key}"
+            inner = replace(scope, name=name, depth=scope.depth + 1, conditional=True)
+            bodies.append((self._loop_body if op == "Loop" else self._body)(graph, inner, given))
+        typed = owner_outputs(op, form.attrs, inputs, bodies, self.inference.symbols)
+        return tuple(bodies), [
+            self._owner_output(
+                name, typed[at : at + 1], scope.type_of(name), changes_rank(op, inputs, bodies, at)
+            )
+            for at, name in enumerate(proto.output)
+        ]
 
     def _owner_output(self, name: str, typed: Sequence[Typed], stated: Type, rankless: bool) -> Value | None:
         dtype, shape = typed[0] if typed else (None, None)
@@ -385,24 +397,6 @@ class _Reader:
 
 def _stored(name: str, constant: Constant) -> Value:
     return Value(str(name), constant.dtype or None, constant.shape, "stored", constant)
-
-
-def _sparse(tensor: onnx.SparseTensorProto) -> Constant:
-    shape = tuple(max(size, 0) for size in tensor.dims)
-    return Constant(dtype_name(tensor.values.data_type) or "", shape, None, sparse=True)
-
-
-def _constant_node(attrs: Mapping[str, Any]) -> Constant:
-    for name, value in attrs.items():
-        if isinstance(value, Constant):
-            return value
-        if name in ("value_string", "value_strings"):
-            return Constant("string", (len(value),) if isinstance(value, tuple) else (), None)
-        if name.startswith(("value_int", "value_float")) and value is not None:
-            array = np.array(value)
-            if array.dtype.kind in "if":
-                return constant_of(array.astype(np.int64 if "int" in name else np.float32))
-    return Constant("", (), None)
 
 
 def _with_arguments(proto: onnx.NodeProto, arguments: Mapping[str, onnx.AttributeProto]) -> onnx.NodeProto:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import onnx
 
+from capability.formats.onnx.forms import form_of
 from capability.formats.onnx.inference import Inference
 from capability.formats.onnx.protos import attribute_proto
 from capability.formats.onnx.schemas import find_schema
@@ -55,9 +56,9 @@ def mismatches(
         stated = {name: node.attrs[name] for name in node.explicit if name in schema.attributes}
         proto = _proto(node, given, stated, schema.definition)
         opsets = {**graph.opsets, node.domain: older or node.version}
-        declared = [Type(value.dtype if value else None) for value in node.outputs]
-        attrs = {**schema.defaults, **stated}
-        outputs, complaint = inference.outputs(proto, schema, attrs, given, declared, opsets)
+        names, form = proto.output[:], form_of(node.op, node.domain, older or node.version, stated)
+        declared = {name: Type(x.dtype if x else None) for name, x in zip(names, node.outputs, strict=True)}
+        outputs, complaint = inference.outputs(proto, form, given, names, declared.__getitem__, opsets)
         misread = frozenset([node] if older else []).union(*(blamed.get(value, ()) for value in node.inputs))
         emptied = not takes_empty and any(value and 0 in (value.shape or ()) for value in outputs)
         if complaint or emptied or not _fits(node, given, outputs):

@@ -5,7 +5,8 @@ A large tensor's data is replaced by an `external_data` entry that says where in
 
 from __future__ import annotations
 
-from typing import BinaryIO
+from collections.abc import Mapping
+from typing import BinaryIO, NamedTuple
 
 from capability.graph.constant import SMALL
 from capability.graph.limits import MAX_NESTING, MAX_NODES
@@ -31,36 +32,74 @@ _EXTERNAL_DATA = 13
 
 _KEPT_TENSOR_BYTES = 1024
 _KEPT_MESSAGE_BYTES = 16_384
+_BATCH = 1024
+
+
+class Skeleton(NamedTuple):
+    """Protobuf takes several times a message's bytes, so the bulk of a graph is parsed a batch at a time."""
+
+    model: bytes
+    """Without the main graph's nodes and initializers."""
+    nodes: Batches
+    initializers: Batches
+
+
+class Batches:
+    """GraphProtos that each hold some entries of one field."""
+
+    def __init__(self) -> None:
+        self.graphs: list[bytearray] = []
+        self.count = 0
+
+    def add(self, entry: bytes) -> None:
+        if not self.count % _BATCH:
+            self.graphs.append(bytearray())
+        self.graphs[-1] += entry
+        self.count += 1
 
 
 def read_skeleton(source: Source) -> bytes:
     with source.open() as stream:
-        return _strip(stream, 0, source.size, "model", 0)
+        return _strip(stream, 0, source.size, "model", 0, {})
 
 
-def _strip(stream: BinaryIO, start: int, end: int, message: str, depth: int) -> bytes:
+def read_in_batches(source: Source) -> Skeleton:
+    nodes, initializers = Batches(), Batches()
+    with source.open() as stream:
+        return Skeleton(
+            _strip(stream, 0, source.size, "model", 0, {1: nodes, 5: initializers}), nodes, initializers
+        )
+
+
+def _strip(
+    stream: BinaryIO, start: int, end: int, message: str, depth: int, batches: Mapping[int, Batches]
+) -> bytes:
+    """`batches` take the fields of those numbers out of the main graph."""
     if depth > 3 * MAX_NESTING + 6:
         raise wire.WireError(f"subgraphs are nested more than {MAX_NESTING} deep")
     parts: list[bytes] = []
     copied = start
-    for count, field in enumerate(wire.fields(stream, start, end)):
+    for count, (number, kind, first, offset, last, length) in enumerate(wire.fields(stream, start, end)):
         if count > 4 * MAX_NODES:
             raise wire.WireError(f"it has more than {MAX_NODES:,} nodes, tensors or fields")
-        if field.kind != wire.BYTES or field.value <= _KEPT_TENSOR_BYTES:
+        if kind != wire.BYTES:
             continue
-        child = _CHILDREN[message].get(field.number)
-        if child == "tensor" or (child and field.value > _KEPT_MESSAGE_BYTES):
-            stand_in = wire.encode_field(
-                field.number, _strip(stream, field.offset, field.end, child, depth + 1)
-            )
-        elif message == "tensor" and field.number in _FLAT_DATA:
-            stand_in = _span(f"{field.offset},{field.value}")
-        elif message == "tensor" and field.number in _ENCODED_DATA and field.value > 10 * SMALL:
+        child, stand_in = _CHILDREN[message].get(number), None
+        if batches and not depth and child == "graph":
+            stand_in = wire.encode_field(number, _strip(stream, offset, last, child, 1, batches))
+        elif child and length > (_KEPT_TENSOR_BYTES if child == "tensor" else _KEPT_MESSAGE_BYTES):
+            stand_in = wire.encode_field(number, _strip(stream, offset, last, child, depth + 1, {}))
+        elif message == "tensor" and number in _FLAT_DATA and length > _KEPT_TENSOR_BYTES:
+            stand_in = _span(f"{offset},{length}")
+        elif message == "tensor" and number in _ENCODED_DATA and length > 10 * SMALL:
             stand_in = _span("")
-        else:
-            continue
-        parts += wire.read_range(stream, copied, field.start), stand_in
-        copied = field.end
+        if depth and number in batches:
+            batches[number].add(stand_in or wire.read_range(stream, first, last))
+            stand_in = b""
+        if stand_in is not None:
+            if stand_in or copied < first:
+                parts += wire.read_range(stream, copied, first), stand_in
+            copied = last
     parts.append(wire.read_range(stream, copied, end))
     return b"".join(parts)
 

@@ -23,6 +23,12 @@ DTYPE_NAMES: dict[int, str] = {
 }
 DTYPE_CODES = {name: code for code, name in DTYPE_NAMES.items()}
 _ITEM_BYTES = {name: np.dtype(name).itemsize for name in dtypes.NUMPY} | {"bfloat16": 2}
+#: The 16-bit floats are stored as their bits.
+_ELEMENTS = {
+    name: np.dtype("uint16" if name.endswith("float16") else name).newbyteorder("<")
+    for name in dtypes.NUMPY | dtypes.FLOATS
+    if not name.startswith("complex")
+}
 
 
 def dtype_name(code: int) -> str | None:
@@ -33,12 +39,18 @@ def constant_of(array: NDArray[Any], dtype: str | None = None) -> Constant:
     return Constant(dtype or str(array.dtype), array.shape, array)
 
 
+def sparse_constant(tensor: onnx.SparseTensorProto) -> Constant:
+    shape = tuple(max(size, 0) for size in tensor.dims)
+    return Constant(dtype_name(tensor.values.data_type) or "", shape, None, sparse=True)
+
+
 class TensorStore:
     """Finds the data of one model's tensors, and notes the ones that it cannot."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._files: dict[str, tuple[Source, int] | Fault] = {}
+        self._shapes: dict[tuple[int, ...], tuple[int, ...]] = {}
         self.external: list[ExternalTensor] = []
         self.data_files: dict[Path, tuple[int, ...] | None] = {}
         self.unreadable: dict[tuple[str, Fault], list[str]] = {}
@@ -52,11 +64,12 @@ class TensorStore:
         return sum(present) + sum(max(each.length, each.needed) for each in absent)
 
     def constant(self, tensor: onnx.TensorProto, name: str, *, in_node: bool = False) -> Constant:
-        dtype, shape = dtype_name(tensor.data_type) or "", tuple(tensor.dims)
-        if any(size < 0 for size in shape):
+        dtype, shape = DTYPE_NAMES.get(tensor.data_type, ""), tuple(tensor.dims[:])
+        shape = self._shapes.setdefault(shape, shape)
+        if shape and min(shape) < 0:
             self.malformed.append(name)
             return Constant(dtype, tuple(max(size, 0) for size in shape), None)
-        entries = {entry.key: entry.value for entry in tensor.external_data}
+        entries = {entry.key: entry.value for entry in tensor.external_data[:]}
         stored: ByteSpan | NDArray[Any] | None
         try:
             needed = math.prod(shape) * _ITEM_BYTES.get(dtype, 0)
@@ -106,19 +119,22 @@ class TensorStore:
 
 
 def _inline(tensor: onnx.TensorProto, dtype: str, shape: tuple[int, ...]) -> NDArray[Any] | None:
-    if dtype not in dtypes.NUMPY | dtypes.FLOATS or dtype.startswith("complex"):
+    if (element := _ELEMENTS.get(dtype)) is None:
         return None
-    # The 16-bit floats are stored as their bits.
-    element = np.dtype("uint16" if dtype.endswith("float16") else dtype)
     if tensor.HasField("raw_data"):
-        array = np.frombuffer(tensor.raw_data, element.newbyteorder("<"))
+        raw = tensor.raw_data
+        if len(raw) != math.prod(shape) * element.itemsize:
+            raise ValueError
+        array = np.ndarray(shape, element, raw)
     else:
         field = tensor.float_data or tensor.double_data or tensor.int64_data or tensor.uint64_data
-        array = np.array(list(field or tensor.int32_data), None if element.kind != "u" else np.uint64).astype(
-            element
+        array = (
+            np.array(list(field or tensor.int32_data), None if element.kind != "u" else np.uint64)
+            .astype(element)
+            .reshape(shape)
         )
     if dtype.endswith("float16"):
         array = (
             array.view(np.float16) if dtype == "float16" else (array.astype(np.uint32) << 16).view(np.float32)
         )
-    return array.reshape(shape)
+    return array

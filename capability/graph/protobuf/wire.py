@@ -60,6 +60,13 @@ def fields(stream: BinaryIO, start: int, end: int) -> Iterator[Field]:
     while start < end:
         stream.seek(start)
         head = stream.read(20)
+        if len(head) > 1 and 8 < head[0] < 0x80 and head[0] & 7 == BYTES and head[1] < 0x80:
+            # Most fields are short ones with low numbers.
+            if (following := start + 2 + head[1]) > end:
+                raise TruncatedError("a field is cut short")
+            yield Field(head[0] >> 3, BYTES, start, start + 2, following, head[1])
+            start = following
+            continue
         tag, used = decode_varint(head, 0)
         kind = tag & 7
         if tag < 8 or kind not in (VARINT, FIXED64, BYTES, FIXED32):
