@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 
 from capability.checks.breach import Beyond, Breach, gathered
 from capability.checks.fp16 import FP16_MAX, overflowing
@@ -21,13 +22,13 @@ from capability.targets.target import Target
 #: A cause without its nodes, and the view's nodes that it holds for.
 CauseAt = tuple[Cause, Sequence[Node]]
 
+_NONE: Mapping[Result, Sequence[Node]] = {}
 _OPERATOR_RULES = {"flex": "flex-op", "": "unsupported-op", "ai.onnx.ml": "unsupported-op"}
 
 
 def _dropped(view: View) -> View:
     """The file's nodes that nothing in the view stands for."""
-    kept = {original for node in view.nodes for original in node.originals}
-    left = (node for node in view.graph.nodes if node not in kept)
+    left = filterfalse(view.originals(set(view.nodes)).__contains__, view.graph.nodes)
     return replace(view, nodes=tuple(node for node in left if not is_stored_weight(view.graph, node)))
 
 
@@ -47,6 +48,10 @@ class Inspection:
         """The entry that was used for each operator."""
         self._dialect = dialect_of(self.format)
         self._checks: dict[str, list[Check]] = {}
+        self._breaches: dict[tuple[Check, Family], Mapping[Result, Sequence[Node]]] = view.remember(
+            "breaches", dict
+        )
+        """The nodes that do not pass. A vendor's targets have many limits in common."""
 
     def causes(self) -> Iterator[CauseAt]:
         yield from ((cause, ()) for cause in self._of_model())
@@ -104,7 +109,7 @@ class Inspection:
             fatal = list(self._of_fatal_limits(family)) if cause.effect == "fallback" else []
             yield from fatal
             stopped = {node for _, sharing in fatal for node in sharing}
-            if left := [node for node in nodes if node not in stopped]:
+            if left := [node for node in nodes if node not in stopped] if stopped else nodes:
                 yield cause, left
             if cause.effect != "unknown":
                 return
@@ -117,22 +122,14 @@ class Inspection:
                 if (cause.rule, cause.effect) == ("unsupported-opset", "fails"):
                     refused.update(sharing)
         if known := self._known_form(first, entry):
-            for sharing in family.groups("sizes"):
-                left = [node for node in sharing if node not in refused]
+            for sharing in family.by_sizes.values():
+                left = [node for node in sharing if node not in refused] if refused else sharing
                 if left and (cause := self._of_newer_form(left[0], known)):
                     yield cause, left
 
     def _of_check(self, check: Check, family: Family) -> list[CauseAt]:
-        broken = family.breaches.get(check)
-        if broken is None and check.reach != "outline" and check.spares(family.nodes[0], self.view):
-            broken = family.breaches[check] = {}
-        if broken is None:
-            results = ((check(each[0], self.view), each) for each in family.groups(check.reach))
-            broken = family.breaches[check] = gathered(
-                (result, result.excess if isinstance(result, Breach) else 0, sharing)
-                for result, sharing in results
-                if result is not True
-            )
+        if (broken := self._breaches.get((check, family))) is None:
+            broken = self._breaches[check, family] = self._breaches_of(check, family)
         if not broken:
             return []
         return [
@@ -140,6 +137,23 @@ class Inspection:
             for result, nodes in broken.items()
             if (cause := self._from_result(result, check.limit, nodes[0].op))
         ]
+
+    def _breaches_of(self, check: Check, family: Family) -> Mapping[Result, Sequence[Node]]:
+        view = self.view
+        if len(family.nodes) == 1 or (check.reach == "outline" and not check.singling):
+            result = check(family.nodes[0], view)
+            return _NONE if result is True else {result: family.nodes}
+        if check.spares(family.nodes[0], view):
+            return _NONE
+        singled_out = view.remember(
+            check.singling, lambda: {x for each in check.singling for x in each(view)}
+        )
+        answers = family.answers(lambda node: check(node, view), check.reach, singled_out)
+        return gathered(
+            (result, result.excess if isinstance(result, Breach) else 0, nodes)
+            for result, nodes in answers
+            if result is not True
+        )
 
     def _known_form(self, node: Node, entry: Operator) -> int | None:
         """The older opset at which the importer reads this node, if its operator has changed since."""

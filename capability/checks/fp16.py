@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from weakref import WeakKeyDictionary
+import numpy as np
 
 from capability.graph.constant import Constant
 from capability.graph.model import Graph, Node, Value
@@ -20,7 +20,7 @@ _BOUNDS = frozenset(
 #: These read a tensor's shape or type, or take it as a quantization range.
 _NOT_ARITHMETIC = frozenset({"Shape", "Size", "ShapeOf", "SHAPE", "FakeQuantize", "Constant", "Const"})
 
-_AFFECTED: WeakKeyDictionary[Graph, bool] = WeakKeyDictionary()
+_POOLED = 256
 
 
 def _beyond(constant: Constant) -> float:
@@ -30,11 +30,18 @@ def _beyond(constant: Constant) -> float:
 
 def _has_any(graph: Graph) -> bool:
     """Most models have none, which one look at the graph shows for all its views."""
-    if graph not in _AFFECTED:
-        constants = [value.constant for value in graph.consumers if value.dtype in _WIDE]
-        constants += (item for node in graph.nodes if node.attrs for item in node.attrs.values())
-        _AFFECTED[graph] = any(isinstance(item, Constant) and _beyond(item) for item in constants)
-    return _AFFECTED[graph]
+    constants = [value.constant for value in graph.constants_read if value.dtype in _WIDE]
+    constants += [item for node in graph.nodes if node.attrs for item in node.attrs.values()]
+    # Calling numpy costs more than a small constant's numbers do.
+    small = []
+    for item in constants:
+        if isinstance(item, Constant) and item.dtype in _WIDE:
+            if isinstance(item.stored, np.ndarray) and item.stored.size <= _POOLED:
+                small.append(item.stored)
+            elif _beyond(item):
+                return True
+    pools = (np.concatenate(small[at : at + _POOLED], axis=None) for at in range(0, len(small), _POOLED))
+    return any(_beyond(Constant("float64", pool.shape, pool)) for pool in pools)
 
 
 def overflowing(view: View) -> dict[Node, float]:
@@ -43,7 +50,7 @@ def overflowing(view: View) -> dict[Node, float]:
 
 
 def _overflowing(view: View) -> dict[Node, float]:
-    if not _has_any(view.graph):
+    if not view.shared.remember("beyond-fp16", lambda: _has_any(view.graph)):
         return {}
     # Folded values that were too large to compute take on the worst of what they are made from.
     inherited: dict[Value, float] = {}

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from itertools import chain, filterfalse
 from weakref import WeakKeyDictionary
 
 from capability.checks.breach import Breach, gathered
 from capability.checks.causes import Inspection
-from capability.checks.judgement import EFFECTS, Cause, Judgement, Placement
+from capability.checks.judgement import EFFECTS, Cause, Judgement
 from capability.checks.neighbours import agreed
 from capability.checks.partition_limits import after_partitioning, end_of_partition
 from capability.checks.partitions import partition
+from capability.checks.placements import Placement, Placements
 from capability.checks.terms import Allowed, Verdict
 from capability.graph.model import Graph, Node
 from capability.passes import Views
@@ -39,7 +41,7 @@ def _refuse(target: Target, views: Views) -> Judgement:
     evidence = target.evidence_of(next(iter(target.formats.values())))
     breach = Breach("format", None, views.graph.format, Allowed(among=tuple(target.formats)))
     cause = Cause("unsupported-format", "fails", None, breach, evidence)
-    placements: dict[Node, Placement] = dict.fromkeys(views.graph.nodes, "unsupported")
+    placements = Placements(views.graph).moved(views.graph.nodes, "unsupported")
     return Judgement(target, views.after(()), "fails", evidence.kind, (cause,), placements)
 
 
@@ -52,19 +54,23 @@ def _judge(target: Target, views: Views) -> Judgement:
     found = gathered((cause, cause.breach.excess, nodes) for cause, nodes in inspection.causes())
     found = after_partitioning(found, view)
 
-    on_cpu = _nodes_with(found, "fallback")
-    if any(cause.effect == "fallback" and cause.op is None for cause in found):
-        on_cpu = frozenset(view.nodes)
-    placed = _nodes_with(found, "unknown"), on_cpu, _nodes_with(found, "fails")
     # A vendor's devices often leave the same nodes to the CPU.
-    placements = view.remember(("placements", placed), partial(_placements, view, *placed))
+    to_cpu = _nodes_with(found, "fallback")
+    if any(cause.effect == "fallback" and cause.op is None for cause in found):
+        to_cpu = view.nodes
+    placed = _nodes_with(found, "unknown"), to_cpu, _nodes_with(found, "fails")
+    placements = view.lineup.facts.remember(("placements", placed), partial(_placements, view, *placed))
 
     causes: list[Cause] = []
+    on_cpu = cache(lambda: frozenset(to_cpu))
     for cause, nodes in found.items():
         # What the device would make of a node does not matter once it has left that node to the CPU.
-        kept = nodes if cause.effect in ("fails", "fallback") else [n for n in nodes if n not in on_cpu]
+        is_moot = to_cpu and nodes and cause.effect not in ("fails", "fallback")
+        kept = tuple(filterfalse(on_cpu().__contains__, nodes) if is_moot else nodes)
         if kept or not nodes:
-            causes.append(replace(cause, nodes=views.in_order(view.blamed(kept))))
+            causes.append(
+                replace(cause, nodes=view.shared.remember(("blamed", kept), partial(_blamed, view, kept)))
+            )
     if host := target.hosts.get(graph.format):
         causes, placements = _with_host(causes, placements, judge(graph, host, views), inspection)
     causes[:0] = _of_file(graph)
@@ -75,27 +81,34 @@ def _judge(target: Target, views: Views) -> Judgement:
             EFFECTS.index(cause.effect),
             bool(cause.nodes),
             end is not None and end not in cause.nodes,
-            views.position(cause.nodes),
+            graph.positions[cause.nodes[0]] if cause.nodes else -1,
         )
     )
     effects = {cause.effect for cause in causes}
     verdict: Verdict = next((verdict for verdict in _VERDICTS if verdict in effects), "runs")
     has_one = any(limit.in_partition == "later" for limit in inspection.support.limits)
-    split = partial(partition, view, on_cpu, in_order=has_one)
-    pieces = view.remember(("pieces", on_cpu, has_one), split) if verdict == "fallback" else ()
+    pieces: tuple[Placement, ...] = ()
+    if verdict == "fallback":
+        key = "pieces", to_cpu, has_one
+        pieces = view.lineup.facts.remember(key, lambda: partition(view, on_cpu(), in_order=has_one))
     return Judgement(
         target, view, verdict, _evidence(verdict, causes, inspection), tuple(causes), placements, pieces
     )
 
 
-def _placements(
-    view: View, unknown: Set[Node], on_cpu: Set[Node], refused: Set[Node]
-) -> Mapping[Node, Placement]:
-    # What was folded away does not count for a device that is given nothing.
-    is_idle = view.nodes and len(on_cpu) == len(view.nodes)
-    placements: dict[Node, Placement] = dict.fromkeys(view.graph.nodes if is_idle else (), "fallback")
+def _blamed(view: View, nodes: tuple[Node, ...]) -> tuple[Node, ...]:
+    blamed = view.graph.in_order(view.blamed(nodes))
+    return nodes if blamed == nodes else blamed
+
+
+def _placements(view: View, *placed: Sequence[Node]) -> Placements:
+    placements = Placements(view.graph)
+    unknown, on_cpu, refused = map(set, placed)
+    if view.nodes and len(on_cpu) == len(view.nodes):
+        # What was folded away does not count for a device that is given nothing.
+        placements = placements.moved(view.graph.nodes, "fallback")
     for nodes, placement in zip((unknown, on_cpu, refused), _PLACEMENTS, strict=True):
-        placements.update(dict.fromkeys(view.originals(nodes), placement))
+        placements = placements.moved(view.originals(nodes), placement)
     return placements
 
 
@@ -106,13 +119,13 @@ def _of_file(graph: Graph) -> Iterable[Cause]:
             yield Cause(rule, effect, None, Breach("file"), evidence)
 
 
-def _nodes_with(found: dict[Cause, list[Node]], effect: str) -> frozenset[Node]:
-    return frozenset().union(*(nodes for cause, nodes in found.items() if cause.effect == effect))
+def _nodes_with(found: dict[Cause, list[Node]], effect: str) -> tuple[Node, ...]:
+    return tuple(chain.from_iterable(nodes for cause, nodes in found.items() if cause.effect == effect))
 
 
 def _with_host(
-    causes: list[Cause], placements: Mapping[Node, Placement], host: Judgement, device: Inspection
-) -> tuple[list[Cause], Mapping[Node, Placement]]:
+    causes: list[Cause], placements: Placements, host: Judgement, device: Inspection
+) -> tuple[list[Cause], Placements]:
     """Adds what the CPU holds against the file, and against the nodes that are left to it."""
     if not host.causes:
         return causes, placements
@@ -132,7 +145,7 @@ def _with_host(
             added.append(replace(cause, nodes=nodes, left_to_cpu=bool(nodes)))
     stranded = {node for cause in added if cause.effect == "fails" for node in cause.nodes}
     if stranded:
-        placements = {**placements, **dict.fromkeys(stranded, "unsupported")}
+        placements = placements.moved(stranded, "unsupported")
     kept: list[Cause] = []
     for cause in causes:
         if cause.effect != "fallback" or not cause.nodes:

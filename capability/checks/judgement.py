@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from capability.checks.breach import Beyond, Breach
+from capability.checks.placements import Placement, Placements
 from capability.checks.terms import Allowed, CauseKind, Verdict
 from capability.graph.model import Node
 from capability.passes.view import View
@@ -17,7 +17,6 @@ from capability.targets.target import Target
 #: Worst first.
 Effect = Literal["fails", "fallback", "at-risk", "unknown", "note"]
 EFFECTS: tuple[Effect, ...] = ("fails", "fallback", "at-risk", "unknown", "note")
-Placement = Literal["native", "fallback", "unsupported", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -86,9 +85,8 @@ class Judgement:
     evidence: EvidenceKind
     causes: tuple[Cause, ...]
     """Worst first."""
-    placements: Mapping[Node, Placement]
-    """For the file's nodes that are not native."""
-    partitions: tuple[tuple[Placement, tuple[Node, ...]], ...] = ()
+    placements: Placements
+    partitions: tuple[Placement, ...] = ()
     """With fallback: the pieces in the order that they run, each `native` or `fallback`."""
     saw_data: bool = False
     """Its causes include what the user's inputs showed."""

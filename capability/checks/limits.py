@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
+
+from msgspec import Struct
 
 from capability.checks.breach import Beyond, Breach, Found
 from capability.checks.lookalikes import Reach
@@ -24,6 +26,9 @@ from capability.graph.dims import Dim
 from capability.graph.model import Node
 from capability.passes.view import View
 from capability.targets.schema import Limit, Test, subjects_of
+
+if TYPE_CHECKING:
+    from capability.checks.measures import SinglesOut
 
 #: A test gives True, a Breach, or None where it cannot tell.
 Result = bool | Breach | None
@@ -210,10 +215,21 @@ def _reach(*tests: Test) -> Reach:
     reaches = {_reach(*test.any) for test in tests if test.any}
     for test in tests:
         if name := test.measure or test.predicate:
-            reaches.add("sizes" if all_measures()[name].local else "graph")
+            measure = all_measures()[name]
+            reaches.add("sizes" if measure.local else "outline" if measure.singles_out else "graph")
         elif test.value or test.dim or test.elements:
-            reaches.add("graph" if test.value else "sizes")
+            reaches.add("sizes")
     return "graph" if "graph" in reaches else "sizes" if "sizes" in reaches else "outline"
+
+
+def _singling(*tests: Test) -> tuple[SinglesOut, ...]:
+    names = filter(None, (test.measure or test.predicate for test in tests))
+    own = filter(None, (all_measures()[name].singles_out for name in names))
+    return (*own, *(each for test in tests if test.any for each in _singling(*test.any)))
+
+
+def _reads_outline(*tests: Test) -> bool:
+    return _reach(*tests) == "outline" and not _singling(*tests)
 
 
 def _all_hold(conditions: Sequence[Evaluate], node: Node, view: View) -> bool | None:
@@ -246,12 +262,13 @@ def _opposite(test: Test) -> Evaluate:
     return _compile(Test(**{subject: getattr(test, subject)}, axes=test.axes, among=()), False)
 
 
-@dataclass(frozen=True, eq=False)
-class Check:
+class Check(Struct, frozen=True, eq=False):
     """A limit, ready to evaluate."""
 
     limit: Limit
     reach: Reach
+    singling: tuple[SinglesOut, ...]
+    """Between them, these give the nodes for which it reaches the graph after all."""
     test: Evaluate
     when: tuple[Evaluate, ...]
     unless: tuple[Evaluate, ...]
@@ -288,8 +305,8 @@ def _refusal(limit: Limit) -> Evaluate:
 def compile_limit(limit: Limit) -> Check:
     test = _compile(limit, False) if subjects_of(limit) else _refusal(limit)
     when, unless = (tuple(_compile(each, True) for each in tests) for tests in (limit.when, limit.unless))
-    early = [each for each, stated in zip(when, limit.when, strict=True) if _reach(stated) == "outline"]
-    is_early, is_excused_early = _reach(limit) == "outline", unless and _reach(*limit.unless) == "outline"
+    early = [each for each, stated in zip(when, limit.when, strict=True) if _reads_outline(stated)]
+    is_early, is_excused_early = _reads_outline(limit), unless and _reads_outline(*limit.unless)
 
     def spares(node: Node, view: View) -> bool:
         return (
@@ -298,4 +315,5 @@ def compile_limit(limit: Limit) -> Check:
             or bool(is_excused_early and _all_hold(unless, node, view))
         )
 
-    return Check(limit, _reach(limit, *limit.when, *limit.unless), test, when, unless, spares)
+    tests = limit, *limit.when, *limit.unless
+    return Check(limit, _reach(*tests), _singling(*tests), test, when, unless, spares)

@@ -2,36 +2,90 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
-from weakref import WeakKeyDictionary
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from itertools import filterfalse
+from typing import Any, Literal, TypeVar
+
+from msgspec.structs import astuple, replace
 
 from capability.graph.constant import Constant
-from capability.graph.model import Graph, Node, Value
+from capability.graph.model import Node, Value
 from capability.passes.view import View
 
 #: What a limit reads: the outline of a node (attributes, types, ranks, what is constant or dynamic), also its
-#: sizes and small values, or its place in the graph.
+#: sizes and values, or its place in the graph.
 Reach = Literal["outline", "sizes", "graph"]
+
+T = TypeVar("T")
 
 _TINY = 64
 
 
-@dataclass
+class _Watched(Constant, frozen=True):
+    """Notes when its numbers are looked at."""
+
+    def __getattribute__(self, name: str) -> Any:
+        if name in ("stored", "array", "extreme"):
+            vars(self)["was_read"] = True
+        return super().__getattribute__(name)
+
+
+class _Spokesman:
+    """A copy of a node that can speak for its lookalikes, on any question that leaves its weights unread."""
+
+    def __init__(self, node: Node) -> None:
+        copies = {
+            value: replace(value, constant=_Watched(*astuple(value.constant)))
+            for value in (*node.inputs, *node.outputs)
+            if value and value.constant and _indices(value.constant) is None
+        }
+        self._notes = [vars(value.constant) for value in copies.values()]
+        inputs, outputs = (
+            tuple(x and copies.get(x, x) for x in each) for each in (node.inputs, node.outputs)
+        )
+        self._node = replace(node, inputs=inputs, outputs=outputs) if copies else node
+
+    def answers(self, ask: Callable[[Node], T], nodes: Sequence[Node]) -> Iterable[tuple[T, Sequence[Node]]]:
+        answer = ask(self._node)
+        if sum(notes.pop("was_read", False) for notes in self._notes):
+            return [(ask(node), (node,)) for node in nodes]
+        return [(answer, nodes)]
+
+
 class Family:
     """Nodes with the same outline."""
 
-    nodes: list[Node] = field(default_factory=list)
-    by_sizes: dict[int, list[Node]] = field(default_factory=dict)
-    breaches: dict[object, dict[Any, list[Node]]] = field(default_factory=dict)
-    """By check, the nodes that do not pass it. Targets of one family have many limits in common."""
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.by_sizes: dict[int, list[Node]] = {}
+        """Those that have the same sizes too, and the same short lists of integers."""
+        self._spokesmen: dict[Node, _Spokesman] = {}
 
-    def groups(self, reach: Reach) -> Sequence[Sequence[Node]]:
-        """The nodes on which a limit of this reach gives one result."""
-        if reach == "outline":
-            return (self.nodes,)
-        return list(self.by_sizes.values()) if reach == "sizes" else [(node,) for node in self.nodes]
+    def answers(
+        self, ask: Callable[[Node], T], reach: Reach, singled_out: Set[Node] = frozenset()
+    ) -> Iterator[tuple[T, Sequence[Node]]]:
+        """Each answer to a question of this reach, with the nodes that it holds for."""
+        for nodes in self.by_sizes.values() if reach == "sizes" else (self.nodes,):
+            if reach == "graph" or len(nodes) == 1:
+                yield from ((ask(node), (node,)) for node in nodes)
+                continue
+            if singled_out and not singled_out.isdisjoint(nodes):
+                yield from ((ask(node), (node,)) for node in filter(singled_out.__contains__, nodes))
+                nodes = list(filterfalse(singled_out.__contains__, nodes))
+            if nodes and reach == "outline":
+                yield ask(nodes[0]), nodes
+            elif nodes:
+                if nodes[0] not in self._spokesmen:
+                    self._spokesmen[nodes[0]] = _Spokesman(nodes[0])
+                yield from self._spokesmen[nodes[0]].answers(ask, nodes)
+
+
+def _indices(constant: Constant) -> bytes | None:
+    """The contents of one that may hold sizes or axes. Weights differ from layer to layer."""
+    if constant.dtype in ("int64", "int32", "bool") and constant.size <= _TINY and constant.array is not None:
+        return constant.array.tobytes()
+    return None
 
 
 def _outline(value: Value) -> Hashable:
@@ -55,21 +109,19 @@ def _attribute(value: object) -> object:
     return value
 
 
-def _own(node: Node) -> Hashable:
+def _attributes(node: Node) -> Hashable:
     attrs = tuple(zip(node.attrs, map(_attribute, node.attrs.values()), strict=True))
-    own = node.op, node.domain, node.version, attrs, node.explicit, node.bodies
     try:
-        hash(own)
+        hash(attrs)
     except TypeError:
         return node
-    return own, len(node.inputs)
+    return attrs
 
 
 def signature(node: Node) -> Hashable:
-    """Equal for nodes with the same outline and sizes."""
-    return _own(node), *(
-        value and (_outline(value), _sizes(value)) for value in (*node.inputs, *node.outputs)
-    )
+    """Equal for nodes with the same outline, sizes and small values."""
+    own = node.op, node.domain, node.version, _attributes(node), node.explicit, node.bodies, len(node.inputs)
+    return own, *(value and (_outline(value), _sizes(value)) for value in (*node.inputs, *node.outputs))
 
 
 class _Looks:
@@ -77,38 +129,54 @@ class _Looks:
 
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
-        self._values: dict[Value | None, tuple[int, int]] = {None: (-1, -1)}
-        self._nodes: dict[Node, tuple[int, int]] = {}
+        self._attrs: dict[int, tuple[object, int]] = {}
+        """By identity, as repeated nodes have one and the same. Holding it keeps that identity its own."""
+        self._looks: dict[Hashable, tuple[int, int]] = {}
+        self.known: dict[Node, tuple[int, int]] = {}
 
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
 
-    def _of_value(self, value: Value | None) -> tuple[int, int]:
-        if value is not None and value not in self._values:
-            self._values[value] = self._number(_outline(value)), self._number(_sizes(value))
-        return self._values[value]
+    def _of_attrs(self, node: Node) -> int:
+        if (found := self._attrs.get(id(node.attrs))) is None:
+            found = self._attrs[id(node.attrs)] = node.attrs, self._number(_attributes(node))
+        return found[1]
 
     def of(self, node: Node) -> tuple[int, int]:
-        if node not in self._nodes:
-            tensors = [self._of_value(value) for value in (*node.inputs, *node.outputs)]
-            outlines, sizes = zip(*tensors, strict=True) if tensors else ((), ())
-            self._nodes[node] = self._number((_own(node), outlines)), self._number(sizes)
-        return self._nodes[node]
-
-
-_LOOKS: WeakKeyDictionary[Graph, _Looks] = WeakKeyDictionary()
+        attrs = self._of_attrs(node) if node.attrs else -1
+        key: list[Hashable] = [
+            node.op,
+            node.domain,
+            node.version,
+            attrs,
+            node.explicit,
+            node.bodies,
+            len(node.inputs),
+        ]
+        tensors = node.inputs + node.outputs
+        for x in tensors:
+            if x is None:
+                key.append(None)
+            else:
+                contents = x.constant and (x.constant.sparse, x.constant.varints, _indices(x.constant))
+                key += x.dtype, x.shape, x.binding, x.quantization, x.variable, contents
+        if (look := self._looks.get(sizes := tuple(key))) is None:
+            outline = self._number((sizes[:7], *(x and _outline(x) for x in tensors)))
+            look = self._looks[sizes] = outline, len(self._looks)
+        self.known[node] = look
+        return look
 
 
 def families(view: View) -> list[Family]:
-    return view.remember("families", lambda: _families(view))
+    return view.lineup.facts.remember("families", lambda: _families(view))
 
 
 def _families(view: View) -> list[Family]:
-    looks = _LOOKS.setdefault(view.graph, _Looks())
-    found: dict[int, Family] = {}
+    looks = view.shared.remember("looks", _Looks)
+    found: dict[int, Family] = defaultdict(Family)
     for node in view.nodes:
-        outline, sizes = looks.of(node)
-        family = found.get(outline) or found.setdefault(outline, Family())
+        outline, sizes = looks.known.get(node) or looks.of(node)
+        family = found[outline]
         family.nodes.append(node)
         family.by_sizes.setdefault(sizes, []).append(node)
     return list(found.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from capability.checks.judgement import EFFECTS, Cause, Judgement, Placement
+from capability.checks.judgement import EFFECTS, Cause, Judgement
 from capability.checks.partitions import partition
 from capability.graph.model import Node
 from capability.targets.between import NEIGHBOURS, difference, disputed
@@ -31,10 +31,8 @@ def agreed(target: Target, older: Judgement, newer: Judgement) -> Judgement:
     causes = [replace(cause, nodes=tuple(nodes)) for cause, nodes in found.items()]
     causes.sort(key=lambda cause: (EFFECTS.index(cause.effect), bool(cause.nodes)))
 
-    placements: dict[Node, Placement] = {
-        node: placement if older.placements.get(node) == newer.placements.get(node) else "unknown"
-        for node, placement in {**older.placements, **newer.placements}.items()
-    }
+    was, now = older.placements, newer.placements
+    placements = was.moved((node for node in (*was, *now) if was.get(node) != now.get(node)), "unknown")
     effects = {cause.effect for cause in causes}
     holds = older.verdict in effects or (older.verdict == "runs" and "unknown" not in effects)
     verdict = older.verdict if holds and older.verdict == newer.verdict else "unknown"

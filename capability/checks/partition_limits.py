@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 
 from capability.checks.judgement import Cause
-from capability.checks.partitions import partition
+from capability.checks.partitions import turns
 from capability.graph.model import Node, Value
 from capability.passes.view import View
 
@@ -17,20 +17,23 @@ def after_partitioning(found: dict[Cause, list[Node]], view: View) -> dict[Cause
         return found
     settled = {cause: nodes for cause, nodes in found.items() if cause not in late}
     on_cpu = _falling_back(settled)
+    groups: Iterable[list[Node]] = ()
     for limit in dict.fromkeys(limit for limit in late.values() if limit.in_partition in ("all", "alone")):
         causes = [cause for cause in late if late[cause] == limit]
         breaking = {node for cause in causes for node in found[cause]}
+        groups = groups or _partitions(view, on_cpu)
         held = {
             node
-            for group in _partitions(view, on_cpu)
+            for group in groups
             if breaking.issuperset(group) and (limit.in_partition == "all" or len(group) == 1)
             for node in group
         }
         settled.update((cause, [node for node in found[cause] if node in held]) for cause in causes)
     if later := [cause for cause in late if cause.is_consequence]:
-        pieces = partition(view, _falling_back(settled), in_order=True)
-        on_device = [nodes for placement, nodes in pieces if placement == "native"]
-        held = {node for nodes in on_device[1:] for node in nodes}
+        when = turns(view, _falling_back(settled), in_order=True)
+        first = min((turn for turn in when if not turn % 2), default=0)
+        behind = (node for node, turn in zip(view.nodes, when, strict=True) if turn > first and not turn % 2)
+        held = {original for node in behind for original in node.originals}
         settled.update((cause, [n for n in found[cause] if n.originals[0] in held]) for cause in later)
     on_cpu = _falling_back(settled)
     for cause in late.keys() - settled.keys():
@@ -52,7 +55,7 @@ def end_of_partition(found: Mapping[Cause, list[Node]], view: View) -> Node | No
 
 
 def _falling_back(found: Mapping[Cause, list[Node]]) -> set[Node]:
-    return {node for cause, nodes in found.items() if cause.effect == "fallback" for node in nodes}
+    return set[Node]().union(*(nodes for cause, nodes in found.items() if cause.effect == "fallback"))
 
 
 def _partitions(view: View, on_cpu: set[Node]) -> Iterable[list[Node]]:
@@ -61,11 +64,15 @@ def _partitions(view: View, on_cpu: set[Node]) -> Iterable[list[Node]]:
     made: dict[Value | None, tuple[int, bool]] = {}
     groups: dict[int, list[Node]] = {}
     for node in view.nodes:
-        on_device = node not in on_cpu
-        read = (*node.inputs, *(value for body in node.bodies for value in body.outputs))
-        sources = (made[value] for value in read if value and value in made)
-        wave = max((wave + (from_device and not on_device) for wave, from_device in sources), default=0)
-        made.update(dict.fromkeys(node.outputs, (wave, on_device)))
+        on_device, wave, read = node not in on_cpu, 0, node.inputs
+        for body in node.bodies:
+            read += body.outputs
+        for value in read:
+            if value is not None and value in made:
+                earlier, from_device = made[value]
+                wave = max(wave, earlier + (from_device and not on_device))
+        for value in node.outputs:
+            made[value] = wave, on_device
         if on_device:
             groups.setdefault(wave, []).append(node)
     return groups.values()

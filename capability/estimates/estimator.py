@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import compress
 
-from capability.checks.judgement import Judgement, Placement
+from capability.checks.judgement import Judgement
 from capability.checks.lookalikes import families
+from capability.checks.placements import Placements
 from capability.estimates.lifetimes import Buffer
 from capability.estimates.runtimes import RUNTIMES, Layout, usual
 from capability.estimates.tensors import Sizer
 from capability.graph.model import Node, Value
 from capability.graph.work import macs_of, work_of
 from capability.passes import Views
+from capability.passes.lineup import Lineup
 from capability.passes.view import View
 
 
@@ -89,8 +91,8 @@ class Estimator:
         return self._weight_bytes - self._weights(8)
 
     def _weights(self, float_bits: int) -> int:
-        stored = (value for value in self._graph.consumers if value.binding == "stored")
-        return sum(self._sizer.bytes(value, float_bits=float_bits) or 0 for value in stored)
+        stored = (value for value in self._graph.constants_read if value.binding == "stored")
+        return self._sizer.total(stored, float_bits=float_bits)
 
     @cached_property
     def _macs(self) -> int:
@@ -98,35 +100,35 @@ class Estimator:
             shape = self._sizer.shape(value) if value else ()
             return (0,) if shape is None else shape
 
-        return sum(macs_of(node, sizes) or 0 for node in self._graph.nodes)
+        groups = (alike for family in families(self._views.after([])) for alike in family.by_sizes.values())
+        return sum((macs_of(alike[0], sizes) or 0) * len(alike) for alike in groups)
 
     @cached_property
-    def _work(self) -> tuple[Mapping[Node, int], int]:
-        work = dict.fromkeys(self._graph.nodes, 0)
+    def _work(self) -> tuple[Sequence[int], int]:
+        """Of each node of the graph, and in all."""
+        work, positions = [0] * len(self._graph.nodes), self._graph.positions
         for family in families(self._views.after([])):
-            for alike in family.groups("sizes"):
-                work.update(dict.fromkeys(alike, work_of(alike[0])))
-        return work, sum(work.values())
-
-    @cached_property
-    def _is_qdq(self) -> bool:
-        return any(node.op == "DequantizeLinear" for node in self._graph.nodes)
+            for alike in family.by_sizes.values():
+                each = work_of(alike[0])
+                for node in alike:
+                    work[positions[node]] = each
+        return work, sum(work)
 
     def _share(self, judgement: Judgement) -> float | None:
         placements = judgement.placements
-        if judgement.verdict == "fails" and "unsupported" not in placements.values():
+        if judgement.verdict == "fails" and not placements.count("unsupported"):
             return None
         if not placements:
             return 1.0
         work, total = self._work
         if not total:
             return 1 - len(placements) / len(work)
-        return 1 - sum(map(work.get, placements, repeat(0))) / total
+        return 1 - sum(compress(work, placements.codes)) / total
 
     def _memory(self, judgement: Judgement) -> Memory:
         support = judgement.target.formats[self._graph.format]
         runtime, bits = support.memory, 16 if support.fp16 else 32
-        view = judgement.view if runtime else self._views.after(["fuse-qdq"] * self._is_qdq)
+        view = judgement.view if runtime else self._views.after(["fuse-qdq"])
         if (key := (view, runtime, bits)) not in self._memories:
             layout = RUNTIMES[runtime](view, self._sizer) if runtime else usual(view, self._sizer, bits)
             self._memories[key] = Memory.of(layout)
@@ -138,16 +140,11 @@ class Estimator:
             return 0
         if self._sizer.is_open:
             return None
-        if (key := (judgement.view, judgement.partitions)) not in self._crossings:
-            self._crossings[key] = self._crossing_bytes(judgement.view, judgement.placements)
+        if (key := (judgement.view.lineup, judgement.placements.codes)) not in self._crossings:
+            self._crossings[key] = self._crossing_bytes(judgement.view.lineup, judgement.placements)
         return self._crossings[key]
 
-    def _crossing_bytes(self, view: View, placements: Mapping[Node, Placement]) -> int:
-        read: tuple[set[Value | None], ...] = (set(), set())
-        written: tuple[set[Value | None], ...] = (set(), set())
-        for node in view.nodes:
-            on_cpu = placements.get(node.originals[0]) == "fallback"
-            read[on_cpu].update(node.inputs)
-            written[on_cpu].update(node.outputs)
-        crossing = (read[0] & written[1]) | (read[1] & written[0])
-        return sum(self._sizer.bytes(x) or 0 for x in crossing if x and x.binding == "runtime")
+    def _crossing_bytes(self, lineup: Lineup, placements: Placements) -> int:
+        on_cpu, edges = placements.mask("fallback")[lineup.in_file], lineup.edges
+        crossing = set(compress(edges.values, (on_cpu[edges.makers] != on_cpu[edges.readers]).data))
+        return self._sizer.total(value for value in crossing if value.binding == "runtime")

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import filterfalse
 
 from capability.estimates.lifetimes import MOST_PLACED, Buffer, Timeline, timeline
 from capability.estimates.tensors import Sizer
@@ -36,7 +37,7 @@ def _aligned(size: int) -> int:
 
 
 def _computed(view: View) -> list[Node]:
-    return [node for node in view.nodes if any(x and x.binding == "runtime" for x in node.outputs)]
+    return list(filterfalse(set(view.lineup.without_data).__contains__, view.nodes))
 
 
 def _add_scratch(line: Timeline, scratch: Callable[[Node], int]) -> None:
@@ -46,12 +47,13 @@ def _add_scratch(line: Timeline, scratch: Callable[[Node], int]) -> None:
 
 def usual(view: View, sizer: Sizer, float_bits: int) -> Layout:
     """The least that running one node after another needs."""
+    table = sizer.table(float_bits)
 
     def size_of(value: Value) -> int | None:
-        return sizer.bytes(value, float_bits=float_bits) if value.binding == "runtime" else 0
+        return table[value.shape, value.dtype] if value.binding == "runtime" else 0
 
     line = timeline(
-        view.remember("computed", lambda: _computed(view)),
+        _computed(view),
         view.graph.inputs,
         view.outputs,
         size_of,

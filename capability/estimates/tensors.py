@@ -3,10 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable, Mapping
 
 from capability.graph.dims import Dim
 from capability.graph.dtypes import BITS
 from capability.graph.model import Graph, Shape, Value
+
+_Kind = tuple[Shape | None, str | None]
+
+
+class _Table(dict[_Kind, int | None]):
+    def __init__(self, sizes: Callable[[Shape | None], tuple[int, ...] | None], float_bits: int) -> None:
+        self._sizes, self._float_bits = sizes, float_bits
+
+    def __missing__(self, kind: _Kind) -> int | None:
+        shape, bits = (
+            self._sizes(kind[0]),
+            self._float_bits if kind[1] == "float32" else BITS.get(kind[1] or ""),
+        )
+        self[kind] = None if shape is None or bits is None else -(-math.prod(shape) * bits // 8)
+        return self[kind]
 
 
 class Sizer:
@@ -22,10 +38,12 @@ class Sizer:
         self.assumes_a_batch = bool(batches) and not self.is_open
         self._known: dict[Dim, int | None] = dict.fromkeys(batches, 1)
         self._shapes: dict[Shape | None, tuple[int, ...] | None] = {None: None}
-        self._bytes: dict[tuple[Shape | None, str | None, int], int | None] = {}
+        self._tables: dict[int, _Table] = {}
 
     def shape(self, value: Value) -> tuple[int, ...] | None:
-        shape = value.shape
+        return self._sizes(value.shape)
+
+    def _sizes(self, shape: Shape | None) -> tuple[int, ...] | None:
         if shape not in self._shapes:
             sizes = tuple(size for size in map(self._size, shape or ()) if size is not None)
             self._shapes[shape] = sizes if len(sizes) == len(shape or ()) else None
@@ -40,8 +58,15 @@ class Sizer:
 
     def bytes(self, value: Value, *, float_bits: int = 32) -> int | None:
         """`float_bits` is what a float32 is held in."""
-        if (key := (value.shape, value.dtype, float_bits)) not in self._bytes:
-            shape = self.shape(value)
-            bits = float_bits if value.dtype == "float32" else BITS.get(value.dtype or "")
-            self._bytes[key] = None if shape is None or bits is None else -(-math.prod(shape) * bits // 8)
-        return self._bytes[key]
+        return self.table(float_bits)[value.shape, value.dtype]
+
+    def total(self, values: Iterable[Value], *, float_bits: int = 32) -> int:
+        """Of those whose sizes are known."""
+        table = self.table(float_bits)
+        return sum([table[value.shape, value.dtype] or 0 for value in values])
+
+    def table(self, float_bits: int) -> Mapping[_Kind, int | None]:
+        """The bytes by shape and type."""
+        if float_bits not in self._tables:
+            self._tables[float_bits] = _Table(self._sizes, float_bits)
+        return self._tables[float_bits]

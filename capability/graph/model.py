@@ -6,9 +6,10 @@ before them, so the collector need not search them for cycles.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from msgspec import Struct
@@ -190,20 +191,45 @@ class Graph:
         return index_producers(self.nodes)
 
     @cached_property
-    def consumers(self) -> Mapping[Value, list[Node]]:
+    def consumers(self) -> Mapping[Value, Sequence[Node]]:
         return index_consumers(self.nodes)
+
+    @cached_property
+    def positions(self) -> Mapping[Node, int]:
+        return dict(zip(self.nodes, count()))
+
+    @cached_property
+    def ops(self) -> frozenset[str]:
+        return frozenset([node.op for node in self.nodes])
+
+    @cached_property
+    def constants_read(self) -> Sequence[Value]:
+        """What the nodes read that is stored, or that has been computed."""
+        return [value for value in self.consumers if value.constant or value.binding == "stored"]
+
+    def in_order(self, nodes: Iterable[Node]) -> tuple[Node, ...]:
+        """These of its nodes, once each, in the order that they run."""
+        return tuple(sorted(set(nodes), key=self.positions.__getitem__))
 
 
 def index_producers(nodes: tuple[Node, ...]) -> dict[Value, Node]:
     return {value: node for node in nodes for value in node.outputs if value is not None}
 
 
-def index_consumers(nodes: tuple[Node, ...]) -> dict[Value, list[Node]]:
-    consumers: dict[Value, list[Node]] = {}
+def index_consumers(nodes: tuple[Node, ...]) -> dict[Value, Sequence[Node]]:
+    # Most values have one reader, and a tuple for each node takes a fraction of a list for each value.
+    consumers: dict[Value, Sequence[Node]] = {}
+    shared: dict[Value, list[Node]] = {}
     for node in nodes:
+        alone = (node,)
         for value in node.inputs:
-            if value is not None:
-                consumers.setdefault(value, []).append(node)
+            if value in shared:
+                shared[value].append(node)
+            elif value in consumers:
+                shared[value] = [*consumers[value], node]
+            elif value is not None:
+                consumers[value] = alone
+    consumers.update(shared)
     return consumers
 
 

@@ -6,13 +6,11 @@ A pass that changes nothing may return the view that it was given, and then shar
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache, cached_property
-from itertools import count
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cache
 
 from capability.discovery import import_registering
-from capability.graph.model import Graph, Node
+from capability.graph.model import Graph
 from capability.passes.view import View
 
 Pass = Callable[[View], View]
@@ -40,26 +38,19 @@ class Views:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self._plain = View.of(graph)
         self._results: dict[tuple[View, str], View] = {}
+        self._distinct: dict[Hashable, View] = {}
+        self._plain = self._first_like(View.of(graph))
 
     def after(self, passes: Sequence[str]) -> View:
         view = self._plain
         for name in passes:
             key = (view, name)
             if key not in self._results:
-                self._results[key] = all_passes()[name](view)
+                self._results[key] = self._first_like(all_passes()[name](view))
             view = self._results[key]
         return view
 
-    @cached_property
-    def _positions(self) -> dict[Node, int]:
-        return defaultdict(lambda: -1, zip(self.graph.nodes, count()))
-
-    def position(self, nodes: Sequence[Node]) -> int:
-        """Where the first of these nodes of the file stands."""
-        return self._positions.get(nodes[0], -1) if nodes else -1
-
-    def in_order(self, nodes: Iterable[Node]) -> tuple[Node, ...]:
-        """These nodes of the file, once each, in the order that they run."""
-        return tuple(sorted(dict.fromkeys(nodes), key=self._positions.__getitem__))
+    def _first_like(self, view: View) -> View:
+        """Different passes often come to the same."""
+        return self._distinct.setdefault((view.lineup, view.outputs, view.folded, view.on_host), view)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
+from itertools import filterfalse
 
 from capability.graph.model import Binding, Node, Subgraph, Value
 from capability.passes import graph_pass
@@ -18,14 +19,18 @@ def keep_nodes(view: View, nodes: Iterable[Node]) -> View:
     return view if len(kept) == len(view.nodes) else replace(view, nodes=kept)
 
 
+def drop_nodes(view: View, dropped: Set[Node]) -> View:
+    return keep_nodes(view, filterfalse(dropped.__contains__, view.nodes)) if dropped else view
+
+
 def _fold(view: View, bindings: frozenset[Binding]) -> View:
     folded = view.folded | bindings
-    kept = tuple(
+    dropped = {
         node
-        for node in view.nodes
-        if not node.outputs or any(value and value.binding not in folded for value in node.outputs)
-    )
-    return view if len(kept) == len(view.nodes) else replace(view, nodes=kept, folded=folded)
+        for node in view.lineup.without_data
+        if node.outputs and all(value is None or value.binding in folded for value in node.outputs)
+    }
+    return replace(drop_nodes(view, dropped), folded=folded) if dropped else view
 
 
 @graph_pass("fold-constants")
@@ -49,19 +54,26 @@ def fold_dynamic_shapes(view: View) -> View:
 @graph_pass("prune")
 def prune(view: View) -> View:
     """Drops the nodes that no output depends on."""
+    return drop_nodes(view, view.lineup.facts.remember(("dead", view.outputs), lambda: _dead(view)))
+
+
+def _dead(view: View) -> set[Node]:
     needed: set[Value | None] = set(view.outputs)
-    kept: list[Node] = []
     dead: set[Node] = set()
+    in_dead_bodies: set[Node] = set()
     for node in reversed(view.nodes):
-        if node.originals[0] in dead:
-            continue
-        if node.op in _SIDE_EFFECTS or any(value and value in needed for value in node.outputs):
-            kept.append(node)
+        needed.discard(None)
+        if in_dead_bodies and node.originals[0] in in_dead_bodies:
+            dead.add(node)
+        elif not needed.isdisjoint(node.outputs) or node.op in _SIDE_EFFECTS:
             needed.update(node.inputs)
-            needed.update(value for body in node.bodies for value in body.outputs)
+            for body in node.bodies:
+                needed.update(body.outputs)
         else:
-            dead.update(inner for body in node.bodies for inner in body.walk())
-    return keep_nodes(view, reversed(kept))
+            dead.add(node)
+            for body in node.bodies:
+                in_dead_bodies.update(body.walk())
+    return dead
 
 
 @graph_pass("fold-branches")
@@ -69,8 +81,8 @@ def fold_branches(view: View) -> View:
     """Replaces an ONNX If whose condition is constant by the branch that it takes. Use it after folding."""
     dropped: set[Node] = set()
     taken: dict[Node, Subgraph] = {}
-    for node in view.nodes:
-        condition = node.input(0) if node.op == "If" and len(node.bodies) == 2 else None
+    for node in view.nodes_of("If"):
+        condition = node.input(0) if len(node.bodies) == 2 else None
         if condition and view.is_constant(condition) and condition.array is not None:
             then, otherwise = node.bodies
             taken[node], skipped = (then, otherwise) if condition.array.any() else (otherwise, then)

@@ -33,7 +33,7 @@ def fuse_qdq(view: View) -> View:
 
 
 def fuse_selected(view: View, selects: UnitSelector) -> View:
-    if not any(node.op == _DEQUANTIZE for node in view.nodes):
+    if _DEQUANTIZE not in view.lineup.ops:
         return view
     quantized: dict[Value, Value] = {}
 
@@ -55,8 +55,8 @@ def fuse_selected(view: View, selects: UnitSelector) -> View:
         replaced.update(dict.fromkeys(absorbed))
         members = [node, *absorbed, *filter(None, sources)]
         replaced[node] = stand_in(members, inputs=tuple(inputs), outputs=tuple(outputs))
-    for node in view.nodes:
-        readers = view.consumers.get(result) if (result := node.output()) and node.op == _DEQUANTIZE else None
+    for node in view.nodes_of(_DEQUANTIZE):
+        readers = view.consumers.get(result) if (result := node.output()) else None
         if readers and not is_output(view, result) and all(replaced.get(reader) for reader in readers):
             replaced[node] = None
     return rewrite(view, replaced, quantized)

@@ -32,7 +32,7 @@ def rewrite(
     nodes = []
     for old in view.nodes:
         node = replaced.get(old, old)
-        if node and any(value in aliases for value in node.inputs + node.outputs):
+        if node and aliases and not aliases.keys().isdisjoint(node.inputs + node.outputs):
             node = stand_in([node], inputs=renamed(node.inputs), outputs=renamed(node.outputs))
         if node:
             nodes.append(node)
@@ -49,15 +49,10 @@ def only_consumer(view: View, value: Value | None, *ops: str) -> Node | None:
     """The node that reads a value, if it is one of `ops` and nothing else needs the value."""
     if value is None or is_output(view, value):
         return None
-    readers = view.consumers.get(value, [])
+    readers = view.consumers.get(value, ())
     return readers[0] if len(readers) == 1 and readers[0].op in ops else None
 
 
 def is_output(view: View, value: Value | None) -> bool:
     """Whether the model, or a branch or loop body, returns the value."""
-
-    def returned() -> frozenset[Value]:
-        inner = (value for node in view.nodes for body in node.bodies for value in body.outputs)
-        return frozenset((*view.outputs, *inner))
-
-    return value in view.remember("returned-values", returned)
+    return value in view.returned

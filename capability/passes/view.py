@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from capability.graph.model import Binding, Graph, Node, Value, index_consumers, index_producers
+from capability.graph.model import Binding, Graph, Node, Value
+from capability.passes.lineup import Facts, Lineup
 
 T = TypeVar("T")
 
@@ -27,15 +28,23 @@ class View:
     """The bindings that are constants to this toolchain."""
     on_host: frozenset[Node] = frozenset()
     """The file's nodes that the runtime keeps on the CPU by design. Only the host judges them."""
+    shared: Facts = field(default_factory=Facts, repr=False)
+    """What holds for all the views that passes made of the same first one."""
 
     @classmethod
     def of(cls, graph: Graph) -> View:
-        return cls(
-            graph, tuple(node for node in graph.nodes if not is_stored_weight(graph, node)), graph.outputs
-        )
+        nodes = graph.nodes
+        if "Constant" in graph.ops:
+            nodes = tuple([node for node in nodes if not is_stored_weight(graph, node)])
+        return cls(graph, nodes, graph.outputs)
 
     def is_constant(self, value: Value) -> bool:
         return value.binding in self.folded
+
+    def nodes_of(self, *ops: str) -> Sequence[Node]:
+        """Those of these operators, in order."""
+        present = self.lineup.ops.intersection(ops)
+        return [node for node in self.nodes if node.op in present] if present else ()
 
     def blamed(self, nodes: Sequence[Node]) -> Iterable[Node]:
         """For each of its nodes, the file's node that is to blame."""
@@ -43,31 +52,34 @@ class View:
 
     def originals(self, nodes: Set[Node]) -> Set[Node]:
         """All the file's nodes that these stand for."""
-        made = nodes & self._made
+        made = nodes & self.lineup.made_by_passes
         return (nodes - made) | {each for node in made for each in node.origins} if made else nodes
-
-    @cached_property
-    def _made(self) -> Set[Node]:
-        return {node for node in self.nodes if node.origins}
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A fact about the whole view, worked out once."""
-        if key not in self._facts:
-            self._facts[key] = compute()
-        fact: T = self._facts[key]
-        return fact
+        return self._facts.remember(key, compute)
 
     @cached_property
-    def _facts(self) -> dict[Hashable, Any]:
-        return {}
+    def _facts(self) -> Facts:
+        return Facts()
+
+    @cached_property
+    def lineup(self) -> Lineup:
+        return self.shared.remember(self.nodes, lambda: Lineup(self.graph, self.nodes))
+
+    @cached_property
+    def returned(self) -> frozenset[Value]:
+        """By the model, or by a branch or a loop's body."""
+        inner = (value for node in self.lineup.owners for body in node.bodies for value in body.outputs)
+        return frozenset((*self.outputs, *inner))
 
     @cached_property
     def producers(self) -> Mapping[Value, Node]:
-        return index_producers(self.nodes)
+        return self.lineup.producers
 
     @cached_property
-    def consumers(self) -> Mapping[Value, list[Node]]:
-        return index_consumers(self.nodes)
+    def consumers(self) -> Mapping[Value, Sequence[Node]]:
+        return self.lineup.consumers
 
 
 def is_stored_weight(graph: Graph, node: Node) -> bool:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import numpy as np
 
 from capability.checks.judgement import Cause, Effect, Judgement
+from capability.checks.placements import PLACEMENTS
 from capability.checks.terms import Verdict
 from capability.graph.model import Graph, Node, Value
 from capability.lines import Lines
@@ -78,14 +78,13 @@ def target_result(
     judgement: Judgement, findings: Sequence[Finding], verdict: Verdict, estimates: Estimates | None
 ) -> TargetResult:
     """`verdict` is the judgement's, or what a budget makes of it."""
-    counts = Counter[str](judgement.placements.values())
-    counts["native"] = len(judgement.view.graph.nodes) - len(judgement.placements)
+    counts = {str(placement): judgement.placements.count(placement) for placement in PLACEMENTS}
     causes = [
         finding.cause for finding in findings if finding.severity != "info" or finding.rule == "no-data"
     ]
     if judgement.causes and judgement.causes[0].is_in_file:
         causes.insert(0, detail(judgement.causes[0]))
-    pieces = sum(placement == "native" for placement, _ in judgement.partitions)
+    pieces = judgement.partitions.count("native")
     is_broken = any(cause.is_in_file and cause.effect == "fails" for cause in judgement.causes)
     is_settled = is_broken or (verdict == "runs" and not judgement.at_risk)
     return TargetResult(
@@ -194,7 +193,7 @@ class FindingWriter:
         first = causes[0]
         in_order = first.nodes
         if len(causes) > 1 and self._offers:
-            in_order = self._views.in_order(node for cause in causes for node in cause.nodes)
+            in_order = self._views.graph.in_order(node for cause in causes for node in cause.nodes)
         nodes = tuple(map(self.ref, in_order if self._offers else in_order[:1]))
         ops = list(dict.fromkeys(cause.op for cause in causes if cause.op))
         named = listing(ops if len(ops) <= 3 else [*ops[:2], f"{len(ops) - 2} other operators"])

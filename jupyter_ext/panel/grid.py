@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from capability.checks.judgement import Placement
+from capability.checks.placements import Placement
 from capability.engine import Analysis
 from capability.report import words
 from capability.report.html.elements import COLOURS, LINE, code, div, element, faint

@@ -8,7 +8,7 @@ outputs are the graph's.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from capability.passes.view import View
 
     Function = TypeVar("Function", bound=Callable[[Node, View], Any])
+    SinglesOut = Callable[[View], Iterable[Node]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Measure:
     rule: str
     local: bool
     is_predicate: bool
+    singles_out: SinglesOut | None
     explain: Callable[[Node, View], str] | None = None
 
 
@@ -48,29 +50,37 @@ def measure(
     *,
     rule: str = "unsupported-attribute",
     local: bool = False,
+    singles_out: SinglesOut | None = None,
     explain: Callable[[Node, View], str] | None = None,
 ) -> Callable[[Function], Function]:
     """Registers a measure. Its `phrase` follows the operator in a message: "with {} groups".
 
     `local` promises that it reads nothing but the node's attributes and its tensors' types, shapes,
-    quantization, constancy and small values. It is then evaluated once for all the nodes that look alike.
+    quantization, constancy and values. It is then evaluated once for all the nodes that look alike.
+    One that reads the graph may name in `singles_out` the only nodes for which that matters. It is evaluated
+    once for all the others that have the same attributes, types and ranks.
     `explain` says in plain words why this node has this value.
     """
 
     def register(function: Function) -> Function:
-        _register(Measure(name, function, phrase, rule, local, False, explain))
+        _register(Measure(name, function, phrase, rule, local, False, singles_out, explain))
         return function
 
     return register
 
 
 def predicate(
-    name: str, phrase: str, *, rule: str = "unsupported-attribute", local: bool = False
+    name: str,
+    phrase: str,
+    *,
+    rule: str = "unsupported-attribute",
+    local: bool = False,
+    singles_out: SinglesOut | None = None,
 ) -> Callable[[Function], Function]:
     """Registers a predicate. Its `phrase` describes a node for which it is false: "with an ellipsis"."""
 
     def register(function: Function) -> Function:
-        _register(Measure(name, function, phrase, rule, local, True))
+        _register(Measure(name, function, phrase, rule, local, True, singles_out))
         return function
 
     return register

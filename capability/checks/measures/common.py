@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from capability.checks.measures import measure
 from capability.graph.formats import dialect_of
 from capability.graph.model import Node
 from capability.passes.view import View
+
+
+def _with_own_versions(view: View) -> Sequence[Node]:
+    return view.nodes if view.graph.format == "tflite" else ()
 
 
 def _why_version(node: Node, view: View) -> str:
@@ -17,7 +23,13 @@ def _why_version(node: Node, view: View) -> str:
     return f"the file states version {node.version}, which none of its {node.op} nodes is known to need"
 
 
-@measure("version", "version {}", rule="unsupported-op-version", explain=_why_version)
+@measure(
+    "version",
+    "version {}",
+    rule="unsupported-op-version",
+    explain=_why_version,
+    singles_out=_with_own_versions,
+)
 def version(node: Node, view: View) -> int:
     """TFLite states one version for all the nodes of an operator. It is held against those that need it, or
     against all of them if none does, since a toolchain goes by the stated number."""

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 from capability.checks.measures import measure, predicate
+from capability.checks.measures.singling import at_the_edge
 from capability.graph.model import Node
 from capability.passes.view import View
 
 
-@predicate("reads-model-input", "away from the model's inputs", rule="unsupported-structure")
+@predicate(
+    "reads-model-input", "away from the model's inputs", rule="unsupported-structure", singles_out=at_the_edge
+)
 def reads_model_input(node: Node, view: View) -> bool:
     return any(value in view.graph.inputs for value in node.inputs)
 
 
-@predicate("writes-model-output", "away from the model's outputs", rule="unsupported-structure")
+@predicate(
+    "writes-model-output",
+    "away from the model's outputs",
+    rule="unsupported-structure",
+    singles_out=at_the_edge,
+)
 def writes_model_output(node: Node, view: View) -> bool:
     return any(value in view.outputs for value in node.outputs)
 
@@ -23,7 +31,9 @@ def stands_first(node: Node, view: View) -> bool:
     return node is view.nodes[0]
 
 
-@measure("edge-dtypes", "with {} as the model's input or output", rule="unsupported-dtype")
+@measure(
+    "edge-dtypes", "with {} as the model's input or output", rule="unsupported-dtype", singles_out=at_the_edge
+)
 def edge_dtypes(node: Node, view: View) -> tuple[str, ...]:
     edge = [value for value in node.inputs if value in view.graph.inputs]
     edge += [value for value in node.outputs if value in view.outputs]

@@ -6,6 +6,7 @@ from collections import Counter
 
 from capability.checks.fp16 import overflowing
 from capability.checks.measures import measure, predicate
+from capability.checks.measures.singling import nobody
 from capability.graph.dims import Dim
 from capability.graph.dtypes import FLOATS, NARROW
 from capability.graph.model import Node, stand_in_name
@@ -18,19 +19,16 @@ _PRECISIONS = FLOATS | NARROW | {"int8", "uint8", "int16"}
 @measure("weights-dtype", "in {}", rule="precision")
 def weights_dtype(node: Node, view: View) -> str:
     """The type of most of a model's weights or, if it has none, of its activations."""
-    return view.remember("weights-dtype", lambda: _commonest_dtype(view))
+    return view.shared.remember("weights-dtype", lambda: _commonest_dtype(view))
 
 
 def _commonest_dtype(view: View) -> str:
-    weights: Counter[str] = Counter()
-    activations: Counter[str] = Counter()
-    for value in view.graph.consumers:
-        if value.dtype is not None and value.dtype in _PRECISIONS:
-            if value.binding == "stored" and value.constant:
-                weights[value.dtype] += value.constant.size
-            else:
-                activations[value.dtype] += 1
-    return next((dtype for dtype, _ in (weights or activations).most_common(1)), "none")
+    counts: Counter[str | None] = Counter()
+    for value in view.graph.constants_read:
+        if value.dtype in _PRECISIONS and value.binding == "stored" and value.constant:
+            counts[value.dtype] += value.constant.size
+    counts = counts or Counter(value.dtype for value in view.graph.consumers if value.dtype in _PRECISIONS)
+    return next((str(dtype) for dtype, _ in counts.most_common(1)), "none")
 
 
 @predicate("constants-dense", "with a sparse constant", rule="unsupported-dtype", local=True)
@@ -82,12 +80,14 @@ def dynamic_dimensions_named(node: Node, view: View) -> bool:
     )
 
 
-@predicate("constants-fit-fp16", "with a constant beyond 65504", rule="fp16-overflow")
+@predicate(
+    "constants-fit-fp16", "with a constant beyond 65504", rule="fp16-overflow", singles_out=overflowing
+)
 def constants_fit_fp16(node: Node, view: View) -> bool:
     """For a target on which fp16 is a choice."""
     return node not in overflowing(view)
 
 
-@measure("opset", "of opset {}", rule="unsupported-opset")
+@measure("opset", "of opset {}", rule="unsupported-opset", singles_out=nobody)
 def opset(node: Node, view: View) -> int | None:
     return view.graph.opsets.get("")

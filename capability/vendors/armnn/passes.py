@@ -14,13 +14,9 @@ def _see_through(view: View, op: str) -> View:
     """Drops each `op` of stored constants, and gives its readers the result as a stored constant."""
     dropped: dict[Node, Node | None] = {}
     stored: dict[Value, Value] = {}
-    for node in view.nodes:
+    for node in view.nodes_of(op):
         result = node.output()
-        if (
-            node.op == op
-            and result
-            and all(v and (v in stored or v.binding == "stored") for v in node.inputs)
-        ):
+        if result and all(v and (v in stored or v.binding == "stored") for v in node.inputs):
             dropped[node], stored[result] = None, replace(result, binding="stored")
     return rewrite(view, dropped, stored)
 
@@ -33,6 +29,6 @@ def fold_reshaped_weights(view: View) -> View:
 @graph_pass("fold-identities-and-shapes")
 def fold_identities_and_shapes(view: View) -> View:
     """For a GraphDef parser that is told the inputs' sizes: a Shape is as good as a Const."""
-    shapes = [node for node in view.nodes if node.op == "Shape"]
+    shapes = view.nodes_of("Shape")
     stored = {value: replace(value, binding="stored") for node in shapes for value in node.outputs if value}
     return _see_through(rewrite(view, {node: node for node in shapes}, stored), "Identity")

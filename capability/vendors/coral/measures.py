@@ -64,4 +64,4 @@ def millions_of_weights(node: Node, view: View) -> float:
 
 @predicate("before-edgetpu-compiler", "outside the compiled part", rule="partitioning")
 def before_edgetpu_compiler(node: Node, view: View) -> bool:
-    return not view.remember("edgetpu", lambda: any(each.op == "edgetpu-custom-op" for each in view.nodes))
+    return "edgetpu-custom-op" not in view.lineup.ops

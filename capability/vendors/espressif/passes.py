@@ -21,13 +21,17 @@ def fold(view: View) -> View:
     Of the arithmetic on dynamic sizes it keeps only the nodes that read them, since fixed sizes end it all.
     """
     live = fold_branches(fold_shapes(view))
-    simpler: Fusion = {node: _with_open_size(node) for node in live.nodes if _has_one_open_size(node, live)}
-    simpler |= dict.fromkeys(filter(_reads_fixed_axes, live.nodes))
+    simpler: Fusion = {
+        node: _with_open_size(node) for node in live.nodes_of("Reshape") if _has_one_open_size(node, live)
+    }
+    simpler |= dict.fromkeys(filter(_reads_fixed_axes, live.lineup.without_data))
     live = prune(rewrite(live, simpler))
     rest = fold_dynamic_shapes(live)
     if any(new is None for new in simpler.values()):
         rest = replace(rest, folded=rest.folded | {"dynamic-shapes"})
-    weights = [n for n in view.nodes if n.op == "DequantizeLinear" and _is_folded(n, rest)]
+    weights = [node for node in view.nodes_of("DequantizeLinear") if _is_folded(node, rest)]
+    if not weights and not live.nodes_of("Shape", "Size"):
+        return rest
     kept = set(rest.nodes)
     nodes = (*weights, *(node for node in live.nodes if node in kept or node.op in ("Shape", "Size")))
     return rest if len(nodes) == len(rest.nodes) else replace(rest, nodes=nodes)
@@ -45,7 +49,7 @@ def _is_folded(node: Node, view: View) -> bool:
 
 def _has_one_open_size(node: Node, view: View) -> bool:
     """The simplifier writes -1 for a Reshape's one dynamic size, unless another is -1 already."""
-    sizes = producer(view, node.input(1), "Concat") if node.op == "Reshape" else None
+    sizes = producer(view, node.input(1), "Concat")
     result = node.output()
     if not sizes or not result or result.shape is None:
         return False
@@ -62,16 +66,15 @@ def fuse(view: View) -> View:
     """Drops the nodes that do nothing, folds batch norms, and joins the nodes of an L2 normalization."""
     dropped: Fusion = {}
     aliases: dict[Value, Value] = {}
-    for node in view.nodes:
+    for node in view.nodes_of("Cast", "Concat", "Dropout", "Expand", "Identity"):
         source, result = node.input(0), node.output()
         if source and result and _does_nothing(node, source, result, view):
             dropped[node], aliases[result] = None, aliases.get(source, source)
     view = rewrite(view, dropped, aliases)
     fusions = {"BatchNormalization": _batch_norm, "Expand": _l2_norm}
     fused: Fusion = {}
-    for node in view.nodes:
-        if node.op in fusions:
-            fused.update(fusions[node.op](node, view))
+    for node in view.nodes_of(*fusions):
+        fused.update(fusions[node.op](node, view))
     return rewrite(view, fused)
 
 
@@ -104,9 +107,8 @@ def _l2_norm(expand: Node, view: View) -> Fusion:
     quotient = only_consumer(view, expand.output(), "Div")
     if not clip or not norm or not quotient or quotient.input(0) is not norm.input(0):
         return {}
-    axes = norm.input(1)
-    count = axes.array.size if axes and axes.array is not None else len(norm.attrs.get("axes", ()))
-    if count != 1 or any(len(view.consumers[x]) > 1 for x in (*norm.outputs, *clip.outputs) if x):
+    is_shared = any(len(view.consumers[x]) > 1 for x in (*norm.outputs, *clip.outputs) if x)
+    if len(norm.stated_axes()) != 1 or is_shared:
         return {}
     group = [quotient, norm, clip, expand]
     return {**dict.fromkeys(group), quotient: stand_in(group, op="LpNormalization", inputs=norm.inputs[:1])}

@@ -25,7 +25,7 @@ def quantize_earlier(view: View) -> View:
     ONNX Runtime does so in `qdq_propagation.cc`, which makes the node before those a quantized one.
     """
     spelt: dict[Node, tuple[Node, ...]] = {}
-    for quantize in (node for node in view.nodes if node.op == "QuantizeLinear"):
+    for quantize in view.nodes_of("QuantizeLinear"):
         codes, parameters = quantize.output(), quantize.inputs[1:]
         if not codes or any(each and (each.array is None or each.array.size > 1) for each in parameters):
             continue
@@ -59,8 +59,8 @@ def fuse(view: View) -> View:
         "DynamicQuantizeLinear": _dynamic_quantization,
     }
     replaced: Regrouping = {}
-    for node in view.nodes:
-        if node.op in fusions and replaced.keys().isdisjoint(fusion := fusions[node.op](node, view)):
+    for node in view.nodes_of(*fusions):
+        if replaced.keys().isdisjoint(fusion := fusions[node.op](node, view)):
             replaced.update(fusion)
     return rewrite(view, replaced)
 

@@ -66,7 +66,7 @@ def dequantized_by_own_shader(node: Node, view: View) -> bool:
         return True
     keys = view.remember(
         "dequantized-in-fours",
-        lambda: {_shader_key(each) for each in view.nodes if each.op == node.op and _takes_fours(each)},
+        lambda: {_shader_key(each) for each in view.nodes_of(node.op) if _takes_fours(each)},
     )
     return _shader_key(node) not in keys
 

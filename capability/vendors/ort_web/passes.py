@@ -16,6 +16,8 @@ _SMALL = 100
 @graph_pass("ort-shapes-on-cpu")
 def shapes_on_cpu(view: View) -> View:
     """Leaves to the host the nodes that read tensors' sizes, and besides only integer or small constants."""
+    if not view.nodes_of("Shape", "Size"):
+        return view
     sizes: set[Value | None] = set()
     kept: list[Node] = []
     on_host: set[Node] = set()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from capability.checks.measures import common, measure, predicate
+from capability.checks.measures.singling import all_in_a_file_with, nobody
 from capability.graph.model import Node, Value
 from capability.passes.rewiring import only_consumer, producer
 from capability.passes.view import View
@@ -135,13 +136,17 @@ def shuffles_channels(node: Node, view: View) -> bool:
     return bool(between) and perm in {(0, 2, 1, 3, 4), *_SHUFFLES}
 
 
-@predicate("has-quantizers", "in floats", rule="precision")
+@predicate("has-quantizers", "in floats", rule="precision", singles_out=nobody)
 def has_quantizers(node: Node, view: View) -> bool:
-    conversions = ("QuantizeLinear", "DequantizeLinear")
-    return view.remember("has-quantizers", lambda: any(each.op in conversions for each in view.graph.nodes))
+    return not view.graph.ops.isdisjoint(("QuantizeLinear", "DequantizeLinear"))
 
 
-@predicate("quantized-like-the-rest", "in floats, in a quantized model", rule="unsupported-quantization")
+@predicate(
+    "quantized-like-the-rest",
+    "in floats, in a quantized model",
+    rule="unsupported-quantization",
+    singles_out=all_in_a_file_with("QuantizeLinear", "DequantizeLinear"),
+)
 def quantized_like_the_rest(node: Node, view: View) -> bool:
     if not has_quantizers(node, view):
         return True

@@ -16,8 +16,8 @@ def fuse(view: View) -> View:
     """Fuses GELU, and a layer or RMS normalization that is spelt out."""
     fusions = {"Erf": _gelu, "Sqrt": _normalization}
     replaced: dict[Node, Node | None] = {}
-    for node in view.nodes:
-        found = fusions[node.op](node, view) if node.op in fusions else None
+    for node in view.nodes_of(*fusions):
+        found = fusions[node.op](node, view)
         if found and replaced.keys().isdisjoint(found[1]):
             fused, group = found
             replaced.update({**dict.fromkeys(group), group[-1]: fused})

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
+
 from capability.checks.measures import predicate
 from capability.checks.measures.tflite import stated_shape
 from capability.graph.dtypes import FLOATS
@@ -16,33 +18,42 @@ _WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
 def _floats(values: tuple[Value | None, ...], view: View) -> list[Value]:
-    return [value for value in values if value and value.dtype in FLOATS and not view.is_constant(value)]
+    return [value for value in values if value and value.dtype in FLOATS and value.binding not in view.folded]
 
 
-def _quantized_nodes(view: View) -> frozenset[Node]:
+def _on_codes(view: View) -> Set[Node]:
+    return view.remember("computes-on-codes", lambda: _quantized_nodes(view))
+
+
+def _quantized_nodes(view: View) -> Set[Node]:
     dequantized: set[Value | None] = set()
-    for node in view.nodes:
-        inputs = _floats(node.inputs, view)
-        if node.op == "DequantizeLinear" or (node.op in _PASSING and dequantized.issuperset(inputs)):
+    for node in view.nodes_of("DequantizeLinear", *_PASSING):
+        if node.op == "DequantizeLinear" or dequantized.issuperset(_floats(node.inputs, view)):
             dequantized.update(node.outputs)
 
     quantizing: set[Node] = set()
-    found: set[Node] = set()
-    for node in reversed(view.nodes):
-        results = _floats(node.outputs, view)
-        leads_to_codes = all(
-            value not in view.outputs and quantizing.issuperset(view.consumers.get(value, ()))
-            for value in results
-        )
-        if node.op == "QuantizeLinear" or (node.op in _PASSING and leads_to_codes):
+
+    def leads_to_codes(node: Node) -> bool:
+        for value in _floats(node.outputs, view):
+            if not quantizing.issuperset(view.consumers.get(value, ())) or value in view.outputs:
+                return False
+        return True
+
+    for node in reversed(view.nodes_of("QuantizeLinear", *_PASSING)):
+        if node.op == "QuantizeLinear" or leads_to_codes(node):
             quantizing.add(node)
-        from_codes = dequantized.issuperset(_floats(node.inputs, view))
-        if (from_codes or leads_to_codes) if node.op in _PASSING else (from_codes and leads_to_codes):
-            found.add(node)
-    return frozenset(found)
+    return {
+        node
+        for node in view.nodes
+        if (node in quantizing and node.op in _PASSING)
+        or (
+            dequantized.issuperset(_floats(node.inputs, view))
+            and (node.op in _PASSING or leads_to_codes(node))
+        )
+    }
 
 
-@predicate("computes-on-codes", "in float", rule="unsupported-dtype")
+@predicate("computes-on-codes", "in float", rule="unsupported-dtype", singles_out=_on_codes)
 def computes_on_codes(node: Node, view: View) -> bool:
     """It stands between DequantizeLinear and QuantizeLinear, and its weights are quantized."""
     weights = node.input(1) if node.op in _WEIGHTED else None
@@ -52,7 +63,7 @@ def computes_on_codes(node: Node, view: View) -> bool:
             source = view.graph.producers.get(before)
         if not source or source.op != "DequantizeLinear":
             return False
-    return node in view.remember("computes-on-codes", lambda: _quantized_nodes(view))
+    return node in _on_codes(view)
 
 
 @predicate("follows-a-convolution", "that follows no convolution", rule="unsupported-structure")

@@ -51,12 +51,13 @@ def _is_parameter(value: Value) -> bool:
 
 
 def _place(view: View, read_on_cpu: Mapping[str, tuple[int, ...]]) -> View:
+    if not (readers := view.nodes_of(*read_on_cpu)):
+        return view
     data: set[Value | None] = {value for value in view.graph.inputs if not _is_parameter(value)}
-    wanted: set[Value | None] = set()
     for node in view.nodes:
         if not data.isdisjoint(_read_for_data(node)):
             data.update(filter(None, node.outputs))
-        wanted.update(filter(data.__contains__, map(node.input, read_on_cpu.get(node.op, ()))))
+    wanted = data.intersection(node.input(at) for node in readers for at in read_on_cpu[node.op])
     moved: dict[Node, Node | None] = {}
     for node in reversed(view.nodes) if wanted else ():
         if not wanted.isdisjoint(node.outputs):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from capability.checks.measures import measure, predicate
 from capability.graph.model import Node, Value
@@ -52,15 +52,22 @@ def _layers_added(node: Node, view: View) -> Iterator[tuple[str, bool]]:
             yield value.name, is_raised
 
 
-@predicate("operands-added-once", "of a tensor that already has a layer", rule=_STRUCTURE)
-def operands_added_once(node: Node, view: View) -> bool:
-    def count() -> Counter[tuple[str, bool]]:
-        layers = Counter(each for add in view.nodes if add.op == "Add" for each in _layers_added(add, view))
-        layers.update((x.name, False) for x, made in view.graph.producers.items() if made.op == "Constant")
-        return layers
+def _adding_twice(view: View) -> Set[Node]:
+    def find() -> Set[Node]:
+        added = [(layer, add) for add in view.nodes_of("Add") for layer in _layers_added(add, view)]
+        layers = Counter(layer for layer, _ in added)
+        constants = (node for node in view.graph.nodes if node.op == "Constant")
+        layers.update((value.name, False) for node in constants for value in node.outputs if value)
+        return {add for layer, add in added if layers[layer] > 1}
 
-    layers = view.remember("armnn-added-layers", count)
-    return all(layers[each] == 1 for each in _layers_added(node, view))
+    return view.remember("armnn-adding-twice", find)
+
+
+@predicate(
+    "operands-added-once", "of a tensor that already has a layer", rule=_STRUCTURE, singles_out=_adding_twice
+)
+def operands_added_once(node: Node, view: View) -> bool:
+    return node not in _adding_twice(view)
 
 
 @predicate("data-has-a-layer", "of an initializer", rule=_STRUCTURE)

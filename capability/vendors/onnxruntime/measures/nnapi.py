@@ -37,7 +37,12 @@ def _single(parameters: Quantization | None) -> tuple[float, int] | None:
     return (parameters.scales[0], sum(parameters.zero_points)) if parameters and parameters.scales else None
 
 
-@predicate("unit-parameters-constant", "with a run-time scale or zero point", rule="non-constant-input")
+@predicate(
+    "unit-parameters-constant",
+    "with a run-time scale or zero point",
+    rule="non-constant-input",
+    singles_out=lambda view: view.lineup.made_by_passes,
+)
 def unit_parameters_constant(node: Node, view: View) -> bool:
     return all(view.is_constant(value) for each in _conversions(node) for value in each.inputs[1:] if value)
 

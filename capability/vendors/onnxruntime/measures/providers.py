@@ -3,38 +3,61 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Set
 
 from capability.checks.measures import measure, predicate
+from capability.checks.measures.singling import at_the_edge
 from capability.graph.model import Node, Value
 from capability.passes.rewiring import only_consumer, producer
 from capability.passes.view import View
 
 
-@predicate("outside-control-flow", "inside a branch or a loop", rule="partitioning")
+def _in_control_flow(view: View) -> Set[Node]:
+    def find() -> Set[Node]:
+        inner = {node for owner in view.lineup.owners for body in owner.bodies for node in body.walk()}
+        return (
+            {x for x in view.nodes if x.subgraph is not None and x.originals[0] in inner} if inner else inner
+        )
+
+    return view.remember("in-control-flow", find)
+
+
+@predicate(
+    "outside-control-flow", "inside a branch or a loop", rule="partitioning", singles_out=_in_control_flow
+)
 def outside_control_flow(node: Node, view: View) -> bool:
-    if node.subgraph is None:
-        return True
-    inner = view.remember(
-        "in-control-flow", lambda: {n for owner in view.nodes for body in owner.bodies for n in body.walk()}
-    )
-    return node.originals[0] not in inner
+    return node not in _in_control_flow(view)
 
 
-@predicate("not-after-non-max-suppression", "after a NonMaxSuppression", rule="partitioning")
-def not_after_non_max_suppression(node: Node, view: View) -> bool:
+def _after_suppression(view: View) -> Set[Node]:
     def following() -> set[Node]:
         nodes: set[Node] = set()
         reached: set[Value | None] = set()
-        for each in view.nodes:
+        for each in view.nodes if "NonMaxSuppression" in view.lineup.ops else ():
             if each.op == "NonMaxSuppression" or not reached.isdisjoint(each.inputs):
                 nodes.add(each)
                 reached.update(filter(None, each.outputs))
         return nodes
 
-    return node not in view.remember("after-non-max-suppression", following)
+    return view.remember("after-non-max-suppression", following)
 
 
-@predicate("model-inputs-have-a-rank", "on a model input that states no shape", rule="dynamic-shape")
+@predicate(
+    "not-after-non-max-suppression",
+    "after a NonMaxSuppression",
+    rule="partitioning",
+    singles_out=_after_suppression,
+)
+def not_after_non_max_suppression(node: Node, view: View) -> bool:
+    return node not in _after_suppression(view)
+
+
+@predicate(
+    "model-inputs-have-a-rank",
+    "on a model input that states no shape",
+    rule="dynamic-shape",
+    singles_out=at_the_edge,
+)
 def model_inputs_have_a_rank(node: Node, view: View) -> bool:
     return not any(value and value.shape is None and value in view.graph.inputs for value in node.inputs)
 

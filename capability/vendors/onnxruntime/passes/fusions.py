@@ -31,8 +31,8 @@ _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1}
 @graph_pass("ort-fuse")
 def fuse(view: View) -> View:
     view = _drop_neutral_nodes(_without_false_constants(view))
-    for op, pattern in _PATTERNS:
-        view = _apply(view, op, pattern)
+    for op, needed, pattern in _PATTERNS:
+        view = _apply(view, op, needed, pattern)
     return view
 
 
@@ -43,15 +43,15 @@ def _without_false_constants(view: View) -> View:
             value, binding="dynamic-shapes" if value.binding == "shapes" else "runtime", constant=None
         )
         for value in view.producers
-        if view.is_constant(value) and not is_output(view, value)
+        if value.binding in view.folded and not is_output(view, value)
     }
     return rewrite(view, {view.producers[value]: view.producers[value] for value in computed}, computed)
 
 
-def _apply(view: View, op: str, pattern: Callable[[Node, View], Fusion]) -> View:
+def _apply(view: View, op: str, needed: str, pattern: Callable[[Node, View], Fusion]) -> View:
     replaced: dict[Node, Sequence[Node]] = {}
-    for node in view.nodes:
-        if node.op == op and not node.domain and replaced.keys().isdisjoint(fusion := pattern(node, view)):
+    for node in view.nodes_of(op) if needed in view.lineup.ops else ():
+        if not node.domain and replaced.keys().isdisjoint(fusion := pattern(node, view)):
             replaced.update(fusion)
     if not replaced:
         return view
@@ -79,7 +79,7 @@ def _other_input(node: Node, value: Value | None) -> Value | None:
 def _drop_neutral_nodes(view: View) -> View:
     dropped: dict[Node, Node | None] = {}
     aliases: dict[Value, Value] = {}
-    for node in view.nodes:
+    for node in view.nodes_of("Slice", *_NEUTRAL):
         source, result = _passed_on(node, view), node.output()
         if source and result and source in view.producers and not is_output(view, result):
             dropped[node], aliases[result] = None, aliases.get(source, source)
@@ -94,9 +94,10 @@ def _passed_on(node: Node, view: View) -> Value | None:
         steps = _numbers(node.input(4), view) if node.input(4) else [1]
         is_whole = (set(starts or ()), set(ends or ()), set(steps or ())) == ({0}, {_END}, {1})
         return node.input(0) if is_whole else None
-    for position in {"Add": (0, 1), "Mul": (0, 1), "Sub": (1,), "Div": (1,)}.get(node.op, ()):
-        number, data = node.input(position), node.input(1 - position)
-        if not number or not data or not number.constant or number.constant.size != 1 or data.rank is None:
+    for position in (0, 1) if node.op in ("Add", "Mul") else (1,):
+        if not (number := node.input(position)) or not number.constant or number.constant.size != 1:
+            continue
+        if not (data := node.input(1 - position)) or data.rank is None:
             continue
         if _numbers(number, view) == [_NEUTRAL[node.op]] and (number.rank or 0) <= data.rank:
             return data
@@ -206,8 +207,8 @@ def _matmul_and_add(matmul: Node, view: View) -> Fusion:
 def _attention_products(view: View) -> set[Node]:
     """The four around a post-norm attention block, which are kept for a later fusion on the CPU."""
     products: set[Node] = set()
-    for norm in view.nodes:
-        result = norm.output() if norm.op == "LayerNormalization" else None
+    for norm in view.nodes_of("LayerNormalization"):
+        result = norm.output()
         readers = [node for node in view.consumers.get(result, []) if node.op != "Shape"] if result else []
         if not readers or Counter(node.op for node in readers) != {"MatMul": 3, "Add": 1}:
             continue
@@ -321,7 +322,7 @@ def _layer_norm(mean: Node, view: View) -> Fusion:
     scale, bias = _other_input(multiply, divide.output()), _other_input(add, multiply.output())
     if not (x and x.rank and scale and bias) or scale.rank != 1 or scale.shape != bias.shape:
         return {}
-    axes = (list(node.attrs.get("axes") or _numbers(node.input(1), view) or ()) for node in (mean, variance))
+    axes = (node.stated_axes() for node in (mean, variance))
     if divide is not readers["Div"] or any(each not in ([-1], [x.rank - 1]) for each in axes):
         return {}
     if _numbers(square.input(1), view) != [2]:
@@ -330,15 +331,16 @@ def _layer_norm(mean: Node, view: View) -> Fusion:
     return _into(members, add, op="LayerNormalization", inputs=(x, scale, bias), attrs=attrs)
 
 
+#: The operator that each starts at, and one more without which it cannot be there.
 _PATTERNS = (
-    ("Relu", _relu_and_clip),
-    ("Not", _not_and_where),
-    ("Pad", _pad_and_window),
-    ("MatMul", _matmul_and_batch_norm),
-    ("MatMul", _matmul_and_add),
-    ("Gemm", _gemm_and_sum),
-    ("Gemm", _gemm_and_transposes),
-    ("Reshape", _computed_shape),
-    ("Concat", _space_to_depth),
-    ("ReduceMean", _layer_norm),
+    ("Relu", "Clip", _relu_and_clip),
+    ("Not", "Not", _not_and_where),
+    ("Pad", "Pad", _pad_and_window),
+    ("MatMul", "BatchNormalization", _matmul_and_batch_norm),
+    ("MatMul", "Add", _matmul_and_add),
+    ("Gemm", "Sum", _gemm_and_sum),
+    ("Gemm", "Transpose", _gemm_and_transposes),
+    ("Reshape", "Concat", _computed_shape),
+    ("Concat", "Slice", _space_to_depth),
+    ("ReduceMean", "Pow", _layer_norm),
 )

@@ -23,7 +23,7 @@ _MOVING = (_TRANSPARENT - {"Slice"}) | {"Expand", "Flatten", "Gather", "GatherEl
 @graph_pass("ort-node-units")
 def node_units(view: View) -> View:
     """As `fuse-qdq`, with the conditions under which the runtime's selectors form a unit."""
-    if not any(node.op in (_QUANTIZE, _DEQUANTIZE) for node in view.nodes):
+    if not view.nodes_of(_QUANTIZE, _DEQUANTIZE):
         return view
     return fuse_selected(_spread_forwards(_spread_backwards(view)), _is_a_unit)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from capability.graph.model import Binding, Node, Value
 from capability.passes import graph_pass
+from capability.passes.folding import drop_nodes
 from capability.passes.rewiring import is_output, only_consumer, producer, rewrite, stand_in
 from capability.passes.view import View
 
@@ -18,17 +19,16 @@ _RESHAPES = ("Reshape", "Squeeze", "Unsqueeze")
 @graph_pass("ort-fold")
 def fold(view: View) -> View:
     """As `fold-shapes`, but keeps dequantized weights, Size, and the Shape of a partly dynamic tensor."""
-    kept: list[Node] = []
-    computed: set[Value | None] = set()
-    for node in view.nodes:
-        foldable = all(value.binding in _FOLDED for value in node.outputs if value)
-        if not foldable or _stays(node, computed):
-            kept.append(node)
-            computed.update(value for value in node.outputs if value)
-    return replace(view, nodes=tuple(kept), folded=view.folded | _FOLDED)
+    dropped: set[Node] = set()
+    for node in view.lineup.without_data:
+        if all(value.binding in _FOLDED for value in node.outputs if value) and not _stays(
+            node, view, dropped
+        ):
+            dropped.add(node)
+    return replace(drop_nodes(view, dropped), folded=view.folded | _FOLDED)
 
 
-def _stays(node: Node, computed: set[Value | None]) -> bool:
+def _stays(node: Node, view: View, dropped: set[Node]) -> bool:
     data = node.input(0)
     if node.op == "Shape":
         return data is None or data.static_shape is None
@@ -36,7 +36,8 @@ def _stays(node: Node, computed: set[Value | None]) -> bool:
         return True
     # CastLike becomes a Cast, which has no use for its second input.
     inputs = node.inputs[:1] if node.op == "CastLike" else node.inputs
-    return node.op in _NEVER_FOLDED or not computed.isdisjoint(inputs)
+    makers = (view.producers.get(value) for value in inputs if value)
+    return node.op in _NEVER_FOLDED or not dropped.issuperset(filter(None, makers))
 
 
 @graph_pass("ort-simplify")
@@ -48,7 +49,7 @@ def simplify(view: View) -> View:
 def _drop_no_ops(view: View) -> View:
     dropped: dict[Node, Node | None] = {}
     aliases: dict[Value, Value] = {}
-    for node in view.nodes:
+    for node in view.nodes_of("Cast", "CastLike", "Dropout", "Expand", "Identity"):
         source, result = node.input(0), node.output()
         if source and result and _does_nothing(node, source, result, view):
             source = aliases.get(source, source)
@@ -74,8 +75,8 @@ def _does_nothing(node: Node, source: Value, result: Value, view: View) -> bool:
 
 def _join_runs(view: View) -> View:
     joined: dict[Node, Node | None] = {}
-    for node in view.nodes:
-        kind = _RESHAPES if node.op in _RESHAPES else ("Transpose",) if node.op == "Transpose" else ()
+    for node in view.nodes_of(*_RESHAPES, "Transpose"):
+        kind = _RESHAPES if node.op in _RESHAPES else ("Transpose",)
         before, result = producer(view, node.input(0), *kind), node.output()
         if (
             not before
@@ -106,9 +107,8 @@ def _permutation(node: Node, rank: int) -> tuple[int, ...]:
 
 def _fold_batch_norms(view: View) -> View:
     folded: dict[Node, Node | None] = {}
-    for node in view.nodes:
-        is_convolution = node.op in ("Conv", "ConvTranspose")
-        norm = only_consumer(view, node.output(), "BatchNormalization") if is_convolution else None
+    for node in view.nodes_of("Conv", "ConvTranspose") if "BatchNormalization" in view.lineup.ops else ():
+        norm = only_consumer(view, node.output(), "BatchNormalization")
         if norm and not norm.output(1):
             parameters = (*node.inputs[1:], *norm.inputs[1:])
             if all(view.is_constant(value) and value not in view.producers for value in parameters if value):

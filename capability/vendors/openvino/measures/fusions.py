@@ -77,7 +77,7 @@ def myriad_layer_norm(node: Node, view: View) -> bool | None:
     """For a ReduceMean: whether it is outside an MVN pattern, or in one that the Myriad X can run."""
 
     def fused() -> set[Node | None]:
-        return {_standardization(division, view) for division in view.nodes if division.op == "Div"}
+        return {_standardization(division, view) for division in view.nodes_of("Div")}
 
     if node not in view.remember("openvino-standardizations", fused):
         return True

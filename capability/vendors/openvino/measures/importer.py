@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 from capability.checks.measures import predicate
 from capability.formats.onnx.opsets import newer_feature
@@ -19,25 +20,37 @@ def _breaking_misreads(view: View, known: int) -> frozenset[Node]:
     """The nodes that, read as they were at opset `known`, lead to shapes that do not fit."""
 
     def find() -> frozenset[Node]:
-        from capability.formats.onnx.reinference import mismatches
-
         misread = {
             node
             for node in view.graph.nodes
             if node.version > known and node.op not in _EARLY_IN_OPSET_13 and newer_feature(node, known)
         }
+        if not misread:
+            return frozenset()
+        from capability.formats.onnx.reinference import mismatches
+
         found = mismatches(view.graph, read_at=lambda node: known if node in misread else None)
         return frozenset().union(*(mismatch.misread for mismatch in found))
 
-    return view.remember(f"breaking-misreads-{known}", find)
+    return view.shared.remember(f"breaking-misreads-{known}", find)
 
 
-@predicate("shapes-fit-when-read-at-opset-13", "in a form newer than opset 13", rule="unsupported-opset")
+@predicate(
+    "shapes-fit-when-read-at-opset-13",
+    "in a form newer than opset 13",
+    rule="unsupported-opset",
+    singles_out=partial(_breaking_misreads, known=13),
+)
 def shapes_fit_when_read_at_opset_13(node: Node, view: View) -> bool:
     return node.version <= 13 or node not in _breaking_misreads(view, 13)
 
 
-@predicate("shapes-fit-when-read-at-opset-12", "in a form newer than opset 12", rule="unsupported-opset")
+@predicate(
+    "shapes-fit-when-read-at-opset-12",
+    "in a form newer than opset 12",
+    rule="unsupported-opset",
+    singles_out=partial(_breaking_misreads, known=12),
+)
 def shapes_fit_when_read_at_opset_12(node: Node, view: View) -> bool:
     return node.version <= 12 or node not in _breaking_misreads(view, 12)
 

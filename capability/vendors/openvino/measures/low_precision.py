@@ -5,18 +5,26 @@ They read the file's graph, since folding drops the QuantizeLinear of a constant
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from capability.checks.measures import predicate
 from capability.graph.model import Graph, Node, Value
 from capability.passes.view import View
 
 _PRODUCTS = ("Conv", "Gemm", "MatMul", "QLinearConv", "QLinearMatMul")
+_QUANTIZING = ("QuantizeLinear", "QLinear")
 _REGROUPING = ("AveragePool", "Conv", "Flatten", "MaxPool", "Reshape", "Slice")
+
+
+def _with_quantizers(view: View) -> Iterable[Node]:
+    return view.nodes if any(op.startswith(_QUANTIZING) for op in view.graph.ops) else ()
 
 
 @predicate(
     "no-late-quantized-constant",
     "with a float constant that is quantized in the graph",
     rule="unsupported-quantization",
+    singles_out=_with_quantizers,
 )
 def no_late_quantized_constant(node: Node, view: View) -> bool:
     """For Add and Mul. To choose the operand that stays quantized, the plugin walks up from both, and falls
@@ -40,7 +48,7 @@ def _quantizer(graph: Graph, value: Value | None) -> Node | None:
     maker = graph.producers.get(value) if value else None
     if maker and maker.op == "DequantizeLinear" and (codes := maker.input(0)):
         maker = graph.producers.get(codes)
-    return maker if maker and maker.op.startswith(("QuantizeLinear", "QLinear")) else None
+    return maker if maker and maker.op.startswith(_QUANTIZING) else None
 
 
 def _is_foldable(graph: Graph, node: Node | None) -> bool:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 
 from capability.checks.measures import measure, predicate
+from capability.checks.measures.singling import at_the_edge
 from capability.graph.model import Node, Value
 from capability.passes.view import View
 
@@ -16,14 +17,25 @@ _ARITHMETIC = frozenset(
 )
 
 
-@measure("returned-dtype", "that gives the model a {} output", rule="unsupported-dtype")
+@measure(
+    "returned-dtype", "that gives the model a {} output", rule="unsupported-dtype", singles_out=at_the_edge
+)
 def returned_dtype(node: Node, view: View) -> tuple[str, ...] | str:
     return next(
         (value.dtype for value in node.outputs if value in view.outputs and value and value.dtype), ()
     )
 
 
-@predicate("uint8-only-as-model-input", "with a uint8 tensor inside the model", rule="unsupported-dtype")
+def _reading_uint8(view: View) -> list[Node]:
+    return [node for node in view.nodes for value in node.inputs if value and value.dtype == "uint8"]
+
+
+@predicate(
+    "uint8-only-as-model-input",
+    "with a uint8 tensor inside the model",
+    rule="unsupported-dtype",
+    singles_out=_reading_uint8,
+)
 def uint8_only_as_model_input(node: Node, view: View) -> bool:
     operands = node.inputs[:1] if node.op in ("Clip", "DequantizeLinear") else node.inputs
     for value in operands:
@@ -65,7 +77,10 @@ def _scatters_whole_slices(scatter: Node, broadcast: Node) -> bool:
 
 
 @predicate(
-    "not-idle-on-model-input", "that repeats nothing, on an input of the model", rule="unsupported-structure"
+    "not-idle-on-model-input",
+    "that repeats nothing, on an input of the model",
+    rule="unsupported-structure",
+    singles_out=at_the_edge,
 )
 def not_idle_on_model_input(node: Node, view: View) -> bool:
     data, result = node.input(0), node.output()
@@ -106,9 +121,18 @@ def _keeps(node: Node, axis: int) -> bool | None:
     return len(set(sizes)) < 2 or not all(isinstance(size, int) for size in sizes)
 
 
-@predicate("fits-a-batch-of-1", "with the batch size built in", rule="unsupported-shape")
+def _tied_to_the_batch(view: View) -> frozenset[Node]:
+    return view.remember("myriad-batch-mismatches", lambda: _batch_mismatches(view))
+
+
+@predicate(
+    "fits-a-batch-of-1",
+    "with the batch size built in",
+    rule="unsupported-shape",
+    singles_out=_tied_to_the_batch,
+)
 def fits_a_batch_of_1(node: Node, view: View) -> bool:
-    return node not in view.remember("myriad-batch-mismatches", lambda: _batch_mismatches(view))
+    return node not in _tied_to_the_batch(view)
 
 
 def _batch_mismatches(view: View) -> frozenset[Node]:

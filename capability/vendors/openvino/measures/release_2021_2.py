@@ -136,11 +136,7 @@ def _span(node: Node) -> tuple[int, int, int] | None:
 )
 def no_scaled_and_shifted_piece(node: Node, view: View) -> bool:
     """For the first node of a chain of arithmetic with constants, such as `piece * 2 - 0.5`."""
-
-    def quantized() -> bool:
-        return any(each.op == "QuantizeLinear" for each in view.nodes)
-
-    if not view.remember("quantizes-activations", quantized):
+    if "QuantizeLinear" not in view.lineup.ops:
         return True
     if not any(_is_a_piece(value, view) for value in node.inputs):
         return True

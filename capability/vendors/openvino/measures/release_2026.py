@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from capability.checks.measures import predicate
+from capability.checks.measures.singling import all_in_a_file_with, nobody
 from capability.graph.dims import Dim
 from capability.graph.model import Node
 from capability.passes.rewiring import only_consumer, producer
@@ -61,7 +62,12 @@ def not_scaled_next(node: Node, view: View) -> bool:
     return not any(factor.constant and factor.constant.size == 1 for factor in factors)
 
 
-@predicate("not-quantized-next", "straight into QuantizeLinear", rule="unsupported-structure")
+@predicate(
+    "not-quantized-next",
+    "straight into QuantizeLinear",
+    rule="unsupported-structure",
+    singles_out=all_in_a_file_with("QuantizeLinear"),
+)
 def not_quantized_next(node: Node, view: View) -> bool:
     """For a Cast. Two in a row become one, so the first one's input is what counts."""
     first, result = producer(view, node.input(0), "Cast") or node, node.output()
@@ -107,7 +113,7 @@ def joins_fixed_sizes(node: Node, view: View) -> bool:
     return not any(isinstance(size, Dim) and size.kind == "data" for size in sizes)
 
 
-@predicate("model-inputs-static", "in a model with dynamic inputs", rule="dynamic-shape")
+@predicate("model-inputs-static", "in a model with dynamic inputs", rule="dynamic-shape", singles_out=nobody)
 def model_inputs_static(node: Node, view: View) -> bool:
     """Keeps a limit on data-dependent shapes from repeating what a dynamic input has already said."""
     return all(value.static_shape is not None for value in view.graph.inputs)

@@ -43,8 +43,9 @@ def second_input_not_computed(node: Node, view: View) -> bool:
     "narrow-constants-raw", "with a float16, 8-bit or bool constant in `int32_data`", rule="unsupported-dtype"
 )
 def narrow_constants_raw(node: Node, view: View) -> bool:
-    constants = [value.constant for value in view.graph.consumers]
-    constants += [each.attrs.get("value") for each in view.graph.nodes if each.op == "ConstantOfShape"]
+    constants = [value.constant for value in view.graph.constants_read]
+    if "ConstantOfShape" in view.graph.ops:
+        constants += [each.attrs.get("value") for each in view.graph.nodes if each.op == "ConstantOfShape"]
     return not any(
         isinstance(constant, Constant)
         and constant.varints
