@@ -28,7 +28,9 @@ _OPERATOR_RULES = {"flex": "flex-op", "": "unsupported-op", "ai.onnx.ml": "unsup
 
 def _dropped(view: View) -> View:
     """The file's nodes that nothing in the view stands for."""
-    left = filterfalse(view.originals(set(view.nodes)).__contains__, view.graph.nodes)
+    if view.lineup.is_whole:
+        return replace(view, nodes=())
+    left = filterfalse(set(view.originals(view.nodes)).__contains__, view.graph.nodes)
     return replace(view, nodes=tuple(node for node in left if not is_stored_weight(view.graph, node)))
 
 

@@ -81,7 +81,7 @@ def _judge(target: Target, views: Views) -> Judgement:
             EFFECTS.index(cause.effect),
             bool(cause.nodes),
             end is not None and end not in cause.nodes,
-            graph.positions[cause.nodes[0]] if cause.nodes else -1,
+            graph.position(cause.nodes[0]) if cause.nodes else -1,
         )
     )
     effects = {cause.effect for cause in causes}
@@ -101,10 +101,11 @@ def _blamed(view: View, nodes: tuple[Node, ...]) -> tuple[Node, ...]:
     return nodes if blamed == nodes else blamed
 
 
-def _placements(view: View, *placed: Sequence[Node]) -> Placements:
+def _placements(
+    view: View, unknown: Sequence[Node], on_cpu: Sequence[Node], refused: Sequence[Node]
+) -> Placements:
     placements = Placements(view.graph)
-    unknown, on_cpu, refused = map(set, placed)
-    if view.nodes and len(on_cpu) == len(view.nodes):
+    if 0 < len(view.nodes) <= len(on_cpu) and len(set(on_cpu)) == len(view.nodes):
         # What was folded away does not count for a device that is given nothing.
         placements = placements.moved(view.graph.nodes, "fallback")
     for nodes, placement in zip((unknown, on_cpu, refused), _PLACEMENTS, strict=True):

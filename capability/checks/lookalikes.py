@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 from msgspec.structs import astuple, replace
 
 from capability.graph.constant import Constant
-from capability.graph.model import Node, Value
+from capability.graph.model import Graph, Node, Value
 from capability.passes.view import View
 
 #: What a limit reads: the outline of a node (attributes, types, ranks, what is constant or dynamic), also its
@@ -127,12 +127,13 @@ def signature(node: Node) -> Hashable:
 class _Looks:
     """Numbers the outlines and the sizes of one graph's nodes, for all its views."""
 
-    def __init__(self) -> None:
+    def __init__(self, graph: Graph) -> None:
         self._numbers: dict[Hashable, int] = {}
         self._attrs: dict[int, tuple[object, int]] = {}
         """By identity, as repeated nodes have one and the same. Holding it keeps that identity its own."""
         self._looks: dict[Hashable, tuple[int, int]] = {}
-        self.known: dict[Node, tuple[int, int]] = {}
+        self.known: list[tuple[int, int] | None] = [None] * len(graph.nodes)
+        """For the file's own nodes."""
 
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
@@ -163,7 +164,6 @@ class _Looks:
         if (look := self._looks.get(sizes := tuple(key))) is None:
             outline = self._number((sizes[:7], *(x and _outline(x) for x in tensors)))
             look = self._looks[sizes] = outline, len(self._looks)
-        self.known[node] = look
         return look
 
 
@@ -172,10 +172,15 @@ def families(view: View) -> list[Family]:
 
 
 def _families(view: View) -> list[Family]:
-    looks = view.shared.remember("looks", _Looks)
+    looks = view.shared.remember("looks", lambda: _Looks(view.graph))
+    own, position = view.graph.nodes, view.graph.position
     found: dict[int, Family] = defaultdict(Family)
     for node in view.nodes:
-        outline, sizes = looks.known.get(node) or looks.of(node)
+        if node.origins or own[at := position(node)] is not node:
+            look = looks.of(node)
+        else:
+            look = looks.known[at] = looks.known[at] or looks.of(node)
+        outline, sizes = look
         family = found[outline]
         family.nodes.append(node)
         family.by_sizes.setdefault(sizes, []).append(node)

@@ -24,7 +24,7 @@ class Placements(Mapping[Node, Placement]):
         """For each node of the graph, a position in PLACEMENTS."""
 
     def __getitem__(self, node: Node) -> Placement:
-        if code := self.codes[self._graph.positions[node]]:
+        if not node.origins and (code := self.codes[self._graph.position(node)]):
             return PLACEMENTS[code]
         raise KeyError(node)
 
@@ -43,7 +43,5 @@ class Placements(Mapping[Node, Placement]):
 
     def moved(self, nodes: Iterable[Node], placement: Placement) -> Placements:
         codes = np.frombuffer(self.codes, np.uint8).copy()
-        codes[np.fromiter(map(self._graph.positions.__getitem__, nodes), np.intp)] = PLACEMENTS.index(
-            placement
-        )
+        codes[np.fromiter(map(self._graph.position, nodes), np.intp)] = PLACEMENTS.index(placement)
         return Placements(self._graph, codes.tobytes())

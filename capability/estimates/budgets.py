@@ -87,12 +87,11 @@ def standings(estimate: Estimate, target: Target, model_format: str, own: Budget
             found.append(Standing(kind, budget, None, "unsure"))
             continue
         else:
-            layout = memory.layout
             if kind == "ram":
-                needed, margin, can_shrink = layout.total, layout.margin, layout.can_shrink
+                needed, margin, can_shrink = memory.total, memory.margin, memory.can_shrink
             else:
                 needed, can_shrink = memory.largest[0].size if memory.largest else 0, False
-            margin = margin if layout.timeline.is_whole else None
+            margin = margin if memory.is_whole else None
         if needed > budget:
             is_sure = not can_shrink and needed * (1 - (margin or 0)) > budget
             found.append(Standing(kind, budget, needed, "over" if is_sure else "likely over"))

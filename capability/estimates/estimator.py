@@ -22,7 +22,12 @@ from capability.passes.view import View
 
 @dataclass(frozen=True, eq=False)
 class Memory:
-    layout: Layout
+    """A Layout, with only what a report shows of its timeline."""
+
+    total: int
+    margin: float | None
+    can_shrink: bool
+    is_whole: bool
     node: Node | None
     """The one that runs at the peak."""
     alive: Sequence[tuple[Buffer, Node | None]]
@@ -40,7 +45,10 @@ class Memory:
         alive = sorted((x for x in line.buffers if x.first <= step <= x.last), key=lambda x: -x.size)
         largest = max((x for x in line.buffers if x.value), key=lambda x: x.size, default=None)
         return cls(
-            layout,
+            layout.total,
+            layout.margin,
+            layout.can_shrink,
+            line.is_whole,
             writer(step),
             [(x, writer(x.first)) for x in alive],
             (largest, writer(largest.first)) if largest else None,
@@ -106,12 +114,12 @@ class Estimator:
     @cached_property
     def _work(self) -> tuple[Sequence[int], int]:
         """Of each node of the graph, and in all."""
-        work, positions = [0] * len(self._graph.nodes), self._graph.positions
+        work, position = [0] * len(self._graph.nodes), self._graph.position
         for family in families(self._views.after([])):
             for alike in family.by_sizes.values():
                 each = work_of(alike[0])
                 for node in alike:
-                    work[positions[node]] = each
+                    work[position(node)] = each
         return work, sum(work)
 
     def _share(self, judgement: Judgement) -> float | None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, count
+
+from msgspec import Struct
 
 from capability.graph.model import Node, Value
 
@@ -12,8 +15,7 @@ from capability.graph.model import Node, Value
 MOST_PLACED = 3000
 
 
-@dataclass(slots=True, eq=False)
-class Buffer:
+class Buffer(Struct, eq=False, gc=False):
     value: Value | None
     """The first tensor that it holds; None for a kernel's scratch space."""
     size: int
@@ -54,10 +56,26 @@ class Timeline:
         return max((offset + buffer.size for offset, buffer in placed), default=0)
 
 
+class LastUses:
+    """The step at which each tensor is last needed, whatever its size."""
+
+    def __init__(self, nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iterable[Value]) -> None:
+        self.nodes = nodes
+        self.of_results = array("i")
+        """For each output of each node, in order."""
+        waiting: dict[Value | None, int] = dict.fromkeys(outputs, len(nodes))
+        for step, node in zip(count(len(nodes), -1), reversed(nodes)):
+            for value in node.outputs[::-1]:
+                self.of_results.append(waiting.pop(value, step))
+            for value in node.inputs:
+                if value not in waiting:
+                    waiting[value] = step
+        self.of_results.reverse()
+        self.of_inputs = {value: waiting.get(value, 0) for value in inputs}
+
+
 def timeline(
-    nodes: Sequence[Node],
-    inputs: Iterable[Value],
-    outputs: Iterable[Value],
+    uses: LastUses,
     size_of: Callable[[Value], int | None],
     *,
     is_view: Callable[[Node], bool] = lambda node: False,
@@ -67,33 +85,36 @@ def timeline(
 
     A view shares its input's buffer, and the operators `in_place` take over one that has ended.
     """
-    ends = {value: step for step, node in enumerate(nodes, 1) for value in node.inputs if value is not None}
-    ends.update(dict.fromkeys(outputs, len(nodes)))
     holders: dict[Value | None, Buffer] = {}
     buffers: list[Buffer] = []
     is_whole = True
-
-    def add(value: Value, step: int, node: Node | None) -> None:
-        nonlocal is_whole
-        if not (size := size_of(value)):
-            is_whole &= size is not None
-            return
-        held = None
-        if node is not None and is_view(node):
-            held = holders.get(node.inputs[0]) if node.inputs else None
-        elif node is not None and node.op in in_place:
-            for source in node.inputs:
-                if (ended := holders.get(source)) and ended.last == step and ended.size == size:
-                    held = ended
-        if held is None:
-            buffers.append(held := Buffer(value, size, step, step))
-        held.last = max(held.last, ends.get(value, step))
-        holders[value] = held
-
-    for value in inputs:
-        add(value, 0, None)
-    for step, node in enumerate(nodes, 1):
+    for value, end in uses.of_inputs.items():
+        if size := size_of(value):
+            holders[value] = Buffer(value, size, 0, end)
+            buffers.append(holders[value])
+        is_whole &= size is not None
+    ends, crowded = iter(uses.of_results), 0
+    for step, node in enumerate(uses.nodes, 1):
         for result in node.outputs:
-            if result is not None:
-                add(result, step, node)
-    return Timeline(nodes, buffers, is_whole)
+            end = next(ends)
+            if result is None:
+                continue
+            if not (size := size_of(result)):
+                is_whole &= size is not None
+                continue
+            held = None
+            if node.op in in_place:
+                for source in node.inputs:
+                    if (ended := holders.get(source)) and ended.last == step and ended.size == size:
+                        held = ended
+            elif node.inputs and is_view(node):
+                held = holders.get(node.inputs[0])
+            if held is None:
+                buffers.append(held := Buffer(result, size, step, end))
+            elif end > held.last:
+                held.last = end
+            holders[result] = held
+        if len(holders) > crowded:
+            holders = {value: buffer for value, buffer in holders.items() if buffer.last > step}
+            crowded = 2 * len(holders) + 1024
+    return Timeline(uses.nodes, buffers, is_whole)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import filterfalse
 
-from capability.estimates.lifetimes import MOST_PLACED, Buffer, Timeline, timeline
+from capability.estimates.lifetimes import MOST_PLACED, Buffer, LastUses, Timeline, timeline
 from capability.estimates.tensors import Sizer
 from capability.graph.model import Node, Value
 from capability.graph.work import RESHAPES
@@ -36,8 +36,12 @@ def _aligned(size: int) -> int:
     return size + -size % 16
 
 
-def _computed(view: View) -> list[Node]:
-    return list(filterfalse(set(view.lineup.without_data).__contains__, view.nodes))
+def _computed(view: View) -> LastUses:
+    def find() -> LastUses:
+        nodes = list(filterfalse(set(view.lineup.without_data).__contains__, view.nodes))
+        return LastUses(nodes, view.graph.inputs, view.outputs)
+
+    return view.lineup.facts.remember(("last-uses", view.outputs), find)
 
 
 def _add_scratch(line: Timeline, scratch: Callable[[Node], int]) -> None:
@@ -54,8 +58,6 @@ def usual(view: View, sizer: Sizer, float_bits: int) -> Layout:
 
     line = timeline(
         _computed(view),
-        view.graph.inputs,
-        view.outputs,
         size_of,
         is_view=lambda node: node.op in RESHAPES,
         in_place=_ELEMENTWISE,
@@ -98,7 +100,7 @@ def tflite_micro(view: View, sizer: Sizer) -> Layout:
         return size and _aligned(size)
 
     graph = view.graph
-    line = timeline(graph.nodes, graph.inputs, graph.outputs, size_of)
+    line = timeline(LastUses(graph.nodes, graph.inputs, graph.outputs), size_of)
     _add_scratch(line, partial(_micro_scratch, sizer=sizer))
     for step, node in enumerate(graph.nodes, 1):
         # A body gets a copy of each of its inputs, weights too.
@@ -168,10 +170,11 @@ def vela(view: View, sizer: Sizer) -> Layout:
         readers = view.consumers.get(result, ()) if node.op == "PAD" and (result := node.output()) else ()
         return node.op in RESHAPES or (bool(readers) and all(each.op.endswith("CONV_2D") for each in readers))
 
-    nodes = _computed(view)
-    line = timeline(nodes, view.graph.inputs, view.outputs, size_of, is_view=is_view, in_place=_ELEMENTWISE)
+    line = timeline(_computed(view), size_of, is_view=is_view, in_place=_ELEMENTWISE)
     _add_scratch(line, partial(_vela_scratch, sizer=sizer))
-    return Layout(line, line.busiest()[1], 0.5 if all(node.op in _VELA_KNOWN for node in nodes) else None)
+    return Layout(
+        line, line.busiest()[1], 0.5 if all(node.op in _VELA_KNOWN for node in line.nodes) else None
+    )
 
 
 RUNTIMES: dict[str, Callable[[View, Sizer], Layout]] = {

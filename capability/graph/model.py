@@ -6,10 +6,11 @@ before them, so the collector need not search them for cycles.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from operator import attrgetter, eq
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from msgspec import Struct
@@ -195,8 +196,11 @@ class Graph:
         return index_consumers(self.nodes)
 
     @cached_property
-    def positions(self) -> Mapping[Node, int]:
-        return dict(zip(self.nodes, count()))
+    def position(self) -> Callable[[Node], int]:
+        """Where one of its nodes stands in `nodes`."""
+        index: Callable[[Node], int] = attrgetter("index")
+        is_flat = all(map(eq, map(index, self.nodes), count()))
+        return index if is_flat else dict(zip(self.nodes, count())).__getitem__
 
     @cached_property
     def ops(self) -> frozenset[str]:
@@ -209,7 +213,7 @@ class Graph:
 
     def in_order(self, nodes: Iterable[Node]) -> tuple[Node, ...]:
         """These of its nodes, once each, in the order that they run."""
-        return tuple(sorted(set(nodes), key=self.positions.__getitem__))
+        return tuple(sorted(dict.fromkeys(nodes), key=self.position))
 
 
 def index_producers(nodes: tuple[Node, ...]) -> dict[Value, Node]:

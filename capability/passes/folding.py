@@ -66,6 +66,7 @@ def _dead(view: View) -> set[Node]:
         if in_dead_bodies and node.originals[0] in in_dead_bodies:
             dead.add(node)
         elif not needed.isdisjoint(node.outputs) or node.op in _SIDE_EFFECTS:
+            needed.difference_update(node.outputs)
             needed.update(node.inputs)
             for body in node.bodies:
                 needed.update(body.outputs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -36,19 +37,20 @@ class Lineup:
         self.nodes = nodes
         self.facts = Facts()
         self._graph = graph
-        self._is_whole = nodes == graph.nodes
+        self.is_whole = nodes == graph.nodes
+        """It has the graph's own nodes, and all of them."""
 
     @cached_property
     def producers(self) -> Mapping[Value, Node]:
-        return self._graph.producers if self._is_whole else index_producers(self.nodes)
+        return self._graph.producers if self.is_whole else index_producers(self.nodes)
 
     @cached_property
     def consumers(self) -> Mapping[Value, Sequence[Node]]:
-        return self._graph.consumers if self._is_whole else index_consumers(self.nodes)
+        return self._graph.consumers if self.is_whole else index_consumers(self.nodes)
 
     @cached_property
     def ops(self) -> frozenset[str]:
-        return self._graph.ops if self._is_whole else frozenset([node.op for node in self.nodes])
+        return self._graph.ops if self.is_whole else frozenset([node.op for node in self.nodes])
 
     @cached_property
     def owners(self) -> Sequence[Node]:
@@ -74,15 +76,13 @@ class Lineup:
     @cached_property
     def in_file(self) -> NDArray[np.int32]:
         """For each node, the position in the graph of the one that is to blame."""
-        positions = self._graph.positions
-        return np.array(
-            [positions[node.origins[0] if node.origins else node] for node in self.nodes], np.int32
-        )
+        blamed = (node.origins[0] if node.origins else node for node in self.nodes)
+        return np.fromiter(map(self._graph.position, blamed), np.int32)
 
     @cached_property
     def edges(self) -> Edges:
         made: dict[Value | None, int] = {}
-        makers, readers, values = [], [], []
+        makers, readers, values = array("i"), array("i"), []
         for position, node in enumerate(self.nodes):
             for value in node.inputs:
                 if value in made and value is not None:

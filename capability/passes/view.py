@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
@@ -50,10 +50,9 @@ class View:
         """For each of its nodes, the file's node that is to blame."""
         return [node.origins[0] if node.origins else node for node in nodes]
 
-    def originals(self, nodes: Set[Node]) -> Set[Node]:
+    def originals(self, nodes: Sequence[Node]) -> Sequence[Node]:
         """All the file's nodes that these stand for."""
-        made = nodes & self.lineup.made_by_passes
-        return (nodes - made) | {each for node in made for each in node.origins} if made else nodes
+        return [x for node in nodes for x in node.origins or (node,)] if self.lineup.made_by_passes else nodes
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A fact about the whole view, worked out once."""

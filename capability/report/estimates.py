@@ -30,8 +30,8 @@ def estimates(estimate: Estimate, standings: Sequence[Standing], ref: Callable[[
     memory, outcomes = estimate.memory, {each.outcome for each in standings}
     return Estimates(
         weight_bytes=estimate.weight_bytes,
-        peak_bytes=memory.layout.total if memory else None,
-        peak_is_partial=bool(memory and not memory.layout.timeline.is_whole),
+        peak_bytes=memory.total if memory else None,
+        peak_is_partial=bool(memory and not memory.is_whole),
         macs=estimate.macs,
         work_on_device=estimate.work_on_device,
         handovers=estimate.handovers,

@@ -17,15 +17,18 @@ _NUMBER = re.compile(r"\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|nan)", r
 
 
 def _maker(value: Value, view: View) -> str | None:
-    """The operator in the file that writes it. None for an input or an initializer."""
-    makers = view.remember(
-        "makers-by-name", lambda: {made.name: node.op for made, node in view.graph.producers.items()}
-    )
-    return makers.get(value.name)
+    """The operator in the file that writes a constant. None for an initializer."""
+
+    def makers() -> dict[str, str]:
+        return {x.name: node.op for x, node in view.graph.producers.items() if x.binding != "runtime"}
+
+    return view.remember("makers-of-constants", makers).get(value.name)
 
 
 def _fused_bias(node: Node, view: View) -> tuple[Node, Value] | None:
     """The MatMul and the initializer of an Add that becomes part of a fully connected layer."""
+    if "MatMul" not in view.lineup.ops:
+        return None
     for product, bias in zip(node.inputs, reversed(node.inputs), strict=True):
         matmul = view.producers.get(product) if product else None
         if matmul and matmul.op == "MatMul" and bias and view.is_constant(bias) and not _maker(bias, view):
@@ -45,9 +48,10 @@ def fused_bias_fits(node: Node, view: View) -> bool | None:
 
 def _layers_added(node: Node, view: View) -> Iterator[tuple[str, bool]]:
     """An Add's operands that get a layer of their own, each with whether it is raised to a higher rank."""
-    ranks = {value: max(value.rank or 0, 1) for value in node.inputs if value}
-    for value in filter(None, node.inputs) if not _fused_bias(node, view) else ():
-        is_raised = value.rank is not None and ranks[value] < max(ranks.values())
+    operands = [value for value in node.inputs if value]
+    highest = max([len(value.shape or ()) for value in operands], default=0)
+    for value in operands if not _fused_bias(node, view) else ():
+        is_raised = value.shape is not None and (len(value.shape) or 1) < highest
         if is_raised or view.is_constant(value):
             yield value.name, is_raised
 
