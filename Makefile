@@ -40,7 +40,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-vsix:
+vsix: system-packages
 	cd editors/vscode && npm ci --no-audit --no-fund && npm run package
 
 docs: $(READY)
