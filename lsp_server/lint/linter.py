@@ -19,8 +19,8 @@ from capability.tomlfile import did_you_mean
 from lsp_server.lint.artifacts import ArtifactRequest, Linked, Reader, speaking_links
 from lsp_server.lint.comments import is_ignored, read_comments
 from lsp_server.lint.problems import Problem
-from lsp_server.lint.reading.interpreter import Loader
 from lsp_server.lint.reading.readings import read_facts
+from lsp_server.lint.reading.run import Loader
 from lsp_server.lint.reading.values import assumed_in
 from lsp_server.lint.relocation import relocate
 from lsp_server.lint.rules.coverage import describe_defaults

@@ -4,30 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
-from lsp_server.lint.reading.values import UNKNOWN, CodeValue, Default, Function, Object, entries_of
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.expressions import Evaluator
+from lsp_server.lint.reading.run import Run
+from lsp_server.lint.reading.values import UNKNOWN, CodeValue, Function, Object, entries_of
 
 
-@dataclass
-class Variants:
-    variant: int
-    count: int = 1
-    """Of the ways in which the choices so far can be combined."""
-    made: dict[Default, None] = field(default_factory=dict)
-
-    def take(self, name: str, among: Sequence[object]) -> Default:
-        taken = Default(name, among[self.variant // self.count % len(among)], is_choice=True)
-        self.count *= len(among)
-        self.made[taken] = None
-        return taken
-
-
-def registered_model(run: Evaluator, registry: Object, key: ast.expr) -> CodeValue:
+def registered_model(run: Run, registry: Object, key: ast.expr) -> CodeValue:
     """`MODELS[name]`, where the name is not known. Inside a model, such a table only offers parts."""
     entries = entries_of(registry)
     builds = (isinstance(v, Function) or (isinstance(v, Object) and v.is_module) for v in entries.values())
@@ -38,7 +20,7 @@ def registered_model(run: Evaluator, registry: Object, key: ast.expr) -> CodeVal
     return entries[run.choices.take(run.here(key).text, list(names.values())).value]
 
 
-def one_model(run: Evaluator, values: Sequence[CodeValue | None]) -> CodeValue | None:
+def one_model(run: Run, values: Sequence[CodeValue | None]) -> CodeValue | None:
     """Of those that the sides of a condition give. None unless they are models of different classes."""
     models = [
         each for each in values if isinstance(each, Object) and each.kind == "instance" and each.is_module

@@ -10,8 +10,9 @@ import re
 import shlex
 from collections.abc import Callable
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import (
     GAP,
     INDEX,
@@ -36,9 +37,6 @@ from lsp_server.lint.reading.values import (
     text_of,
 )
 from lsp_server.lint.script import Place
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.expressions import Evaluator
 
 _MAX_TEXT = 4096
 _MOST_ROUNDS = 4
@@ -138,7 +136,7 @@ def item(owner: Const, key: CodeValue) -> CodeValue:
     return _computed(operator.getitem, owner, key) if isinstance(owner.value, str) else UNKNOWN
 
 
-def binary(run: Evaluator, op: ast.operator, left: CodeValue, right: CodeValue, place: Place) -> CodeValue:
+def binary(run: Run, op: ast.operator, left: CodeValue, right: CodeValue, place: Place) -> CodeValue:
     if INDEX in (left, right) and isinstance(op, ast.Add | ast.Sub | ast.Mult | ast.FloorDiv):
         whole = all(side is INDEX or int_of(side) is not None for side in (left, right))
         return INDEX if whole else UNKNOWN
@@ -215,7 +213,7 @@ def attribute(owner: Const, name: str) -> CodeValue:
     return owner if name == "value" and isinstance(owner.value, str) else Method(owner, name)
 
 
-def update_dict(run: Evaluator, target: Object, source: CodeValue) -> None:
+def update_dict(run: Run, target: Object, source: CodeValue) -> None:
     known = isinstance(source, Object) and source.kind == "dict"
     if not isinstance(source, Object) or not known or source.is_open:
         for key in list(target.slots):
@@ -227,14 +225,14 @@ def update_dict(run: Evaluator, target: Object, source: CodeValue) -> None:
         target.places.update(source.places)
 
 
-def _new_dict(run: Evaluator, *sources: CodeValue) -> Object:
+def _new_dict(run: Run, *sources: CodeValue) -> Object:
     made = run.heap.new("dict")
     for source in sources:
         update_dict(run, made, source)
     return made
 
 
-def keywords(run: Evaluator, call: CodeCall) -> Object:
+def keywords(run: Run, call: CodeCall) -> Object:
     """A call's keyword arguments as a dictionary."""
     made = run.heap.new("dict")
     made.slots.update(call.kwargs.items())
@@ -253,7 +251,7 @@ def dict_view(owner: Object, view: str) -> Items:
     return Items(tuple(values), len(entries) == len(owner.slots))
 
 
-def call_function(run: Evaluator, name: str, call: CodeCall) -> CodeValue | None:
+def call_function(run: Run, name: str, call: CodeCall) -> CodeValue | None:
     """None if the function is not one of Python's that is followed."""
     first = call.args[0] if call.args else None
     items = items_of(first)
@@ -338,14 +336,14 @@ def _holds_no_constant(cls: CodeValue) -> bool:
     return isinstance(cls, Object) and (cls.kind == "collections.namedtuple" or cls.is_module)
 
 
-def _words(run: Evaluator, text: str) -> CodeValue:
+def _words(run: Run, text: str) -> CodeValue:
     try:
         return run.heap.new_list(Items(tuple(map(string, shlex.split(text)))))
     except ValueError:
         return UNKNOWN
 
 
-def call_on_constant(run: Evaluator, owner: Const, name: str, call: CodeCall) -> CodeValue:
+def call_on_constant(run: Run, owner: Const, name: str, call: CodeCall) -> CodeValue:
     text = text_of(owner)
     if text is None:
         return UNKNOWN
@@ -371,7 +369,7 @@ def call_on_constant(run: Evaluator, owner: Const, name: str, call: CodeCall) ->
     return UNKNOWN
 
 
-def call_on_list(run: Evaluator, owner: Object, name: str, call: CodeCall) -> CodeValue:
+def call_on_list(run: Run, owner: Object, name: str, call: CodeCall) -> CodeValue:
     items = owner.items
     if name in ("append", "add", "add_module") and call.args:
         run.heap.write(owner, ITEMS, _concatenated(items, Items((call.args[-1],))))
@@ -384,7 +382,7 @@ def call_on_list(run: Evaluator, owner: Object, name: str, call: CodeCall) -> Co
     return UNKNOWN
 
 
-def call_on_dict(run: Evaluator, owner: Object, name: str, call: CodeCall) -> CodeValue:
+def call_on_dict(run: Run, owner: Object, name: str, call: CodeCall) -> CodeValue:
     key = call.args[0] if call.args else None
     if name == "update":
         for source in (*call.args, keywords(run, call)):

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import ast
 import builtins
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
 
 from lsp_server.lint.parsing import SHELL, UNREAD
 from lsp_server.lint.reading import choices, constants, options, tensors
-from lsp_server.lint.reading.facts import Facts
-from lsp_server.lint.reading.heap import Heap
 from lsp_server.lint.reading.names import library_name
+from lsp_server.lint.reading.run import MAX_STEPS, Run
 from lsp_server.lint.reading.values import (
     GAP,
     ITEMS,
@@ -37,71 +34,19 @@ from lsp_server.lint.reading.values import (
     text_of,
     truth,
 )
-from lsp_server.lint.script import Place, Script
+from lsp_server.lint.script import Place
 
 #: A scope's slot for the modules that it imports `*` from.
 STARS = ("stars",)
-#: Past this, loops are read once and calls are not followed, so that no file takes long.
-MAX_STEPS = 100_000
 _MAX_UNROLLED = 32
 _BUILTINS = {*dir(builtins), "get_ipython", SHELL, UNREAD}
-
-
-@dataclass(slots=True)
-class CallFrame:
-    script: Script
-    scope: Object
-    statement: ast.AST
-    method: tuple[Object, CodeValue] | None = None
-    """The class that defines the running method, and its `self`."""
-    shift: int = 0
-    defining: Object | None = None
-    """The class whose body is being read."""
-    returns: list[CodeValue] = field(default_factory=list)
-    function: ast.AST | None = None
-    origin: Place | None = None
-    """In an installed package: the user's call that led here."""
 
 
 def _leaning_on(value: Const, defaults: tuple[Default, ...]) -> Const:
     return Const(value.value, value.place, tuple(dict.fromkeys((*value.assumed, *defaults))))
 
 
-class Evaluator(ABC):
-    def __init__(self, script: Script, variant: int) -> None:
-        self.heap = Heap()
-        self.facts = Facts()
-        self.frame = CallFrame(script, self.heap.new("scope"), ast.Pass())
-        self.trace: tensors.Trace | None = None
-        self.doubt = 0
-        """How many conditions that are not known guard the code being read."""
-        self.steps = 0
-        self.flags: dict[str, CodeValue] = {}
-        """absl's, which belong to the process."""
-        self.has_defaults = False
-        self.leaning: tuple[Default, ...] = ()
-        """The defaults that the parts of the expression being read follow from."""
-        self.decisive: dict[Default, None] = {}
-        """Those that have decided a condition."""
-        self.choices = choices.Variants(variant)
-
-    @abstractmethod
-    def apply(self, callee: CodeValue, call: CodeCall) -> CodeValue: ...
-
-    @abstractmethod
-    def assign(self, target: ast.expr, value: CodeValue) -> None: ...
-
-    @abstractmethod
-    def resolve(self, imported: Imported) -> CodeValue: ...
-
-    @property
-    @abstractmethod
-    def is_inside_model(self) -> bool:
-        """Whether a constructor, a `forward()` or an installed package is being read."""
-
-    def here(self, node: ast.AST) -> Place:
-        return Place(self.frame.script, node, self.frame.shift)
-
+class Evaluator(Run):
     def evaluate(self, node: ast.expr) -> CodeValue:
         self.steps += 1
         handler = _HANDLERS.get(type(node))

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +11,12 @@ from pathlib import Path
 from lsp_server.lint.parsing import parse
 from lsp_server.lint.reading import choices, library, modules, options, settings_files, tensors
 from lsp_server.lint.reading.constants import keywords
-from lsp_server.lint.reading.expressions import MAX_STEPS, CallFrame
-from lsp_server.lint.reading.facts import Facts, Origin
-from lsp_server.lint.reading.imports import find_module, project_roots
+from lsp_server.lint.reading.facts import Facts
+from lsp_server.lint.reading.imports import find_module
 from lsp_server.lint.reading.installed import LibraryScript
 from lsp_server.lint.reading.names import library_name
 from lsp_server.lint.reading.packages import Packages
+from lsp_server.lint.reading.run import MAX_STEPS, CallFrame, Loader
 from lsp_server.lint.reading.statements import Executor
 from lsp_server.lint.reading.values import (
     UNKNOWN,
@@ -35,8 +33,6 @@ from lsp_server.lint.reading.values import (
     join,
 )
 from lsp_server.lint.script import Script
-
-Loader = Callable[[Path], Script | None]
 
 #: Code that has none of these words has nothing to report, and is not read.
 _OF_INTEREST = re.compile(
@@ -65,38 +61,22 @@ def is_of_interest(script: Script) -> bool:
 
 
 class Interpreter(Executor):
+    packages: Packages
+
     def __init__(
         self, script: Script, load: Loader, *, beyond_defaults: bool = False, variant: int = 0
     ) -> None:
-        super().__init__(script, beyond_defaults=beyond_defaults, variant=variant)
-        self.script = script
-        self.load = load
-        self.process = self.heap.new("instance")
-        """Holds the working directory."""
-        self.results: dict[Object, Origin] = {}
-        self.parsers: dict[Object, dict[str, CodeValue]] = {}
+        super().__init__(script, load, beyond_defaults=beyond_defaults, variant=variant)
         self.packages = Packages(self)
-        self.calls: Counter[tuple[object, ...]] = Counter()
         self._modules: dict[Path, Object] = {}
         self._active: list[ast.AST] = []
         self._followed: set[ast.AST] = set()
         self._allowance = 0
 
-    @cached_property
-    def folders(self) -> list[Path]:
-        """Those that the script may be run from, its own first."""
-        script = self.script.path or Path.cwd() / "cell"
-        return [script.absolute().parent, *project_roots(script)]
-
     @property
     def is_inside_model(self) -> bool:
         constructing = any(getattr(node, "name", "") == "__init__" for node in self._active)
         return constructing or self.trace is not None or self.frame.origin is not None
-
-    def result_of(self, origin: Origin) -> Object:
-        made = self.heap.new("export", origin.call)
-        self.results[made] = origin
-        return made
 
     def read(self) -> Facts:
         self._run_module(self.script, "__main__")
@@ -244,7 +224,6 @@ class Interpreter(Executor):
         return self.lose_track(call)
 
     def lose_track(self, call: CodeCall) -> CodeValue:
-        """A call of something that cannot be followed."""
         tensors.note_gap(self, call)
         for value in call.values if self.frame.origin is None else ():
             if isinstance(value, Object | Items):

@@ -7,7 +7,6 @@ import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from lsp_server.lint.parsing import SHELL, UNREAD
 from lsp_server.lint.reading import (
@@ -23,6 +22,7 @@ from lsp_server.lint.reading import (
 )
 from lsp_server.lint.reading.facts import Command, Origin
 from lsp_server.lint.reading.heap import PRETRAINED
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import (
     GAP,
     ITEMS,
@@ -41,9 +41,6 @@ from lsp_server.lint.reading.values import (
     truth,
 )
 from lsp_server.lint.script import Place, Span
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.interpreter import Interpreter
 
 #: The keyword and position of the path.
 _LOADERS = {
@@ -80,7 +77,7 @@ _HARMLESS = ("builtins.", "torch.", "tensorflow.", "keras.", "onnx.", "logging."
 _TENSOR_FUNCTIONS = ("torch", "torch.Tensor", "torch.nn.functional", "torch.linalg", "torch.special")
 
 
-def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue:
+def call_function(run: Run, name: str, call: CodeCall) -> CodeValue:
     if name in other_exporters.TORCH_WRAPPERS:
         name, call = "torch.onnx.export", other_exporters.as_torch_export(call)
     if name.startswith(("torch.", "litert_torch.")):
@@ -137,7 +134,7 @@ def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue:
     return made
 
 
-def _same_model(run: Interpreter, name: str, given: CodeValue | None) -> CodeValue | None:
+def _same_model(run: Run, name: str, given: CodeValue | None) -> CodeValue | None:
     """An export's result, after it is loaded from memory or tidied."""
     if isinstance(given, Object) and given.kind == "io.BytesIO":
         given = given.slots.get(_CONTENTS)
@@ -146,13 +143,13 @@ def _same_model(run: Interpreter, name: str, given: CodeValue | None) -> CodeVal
     return Items((given, UNKNOWN)) if name == "onnxsim.simplify" else given
 
 
-def _unknown_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue:
+def _unknown_function(run: Run, name: str, call: CodeCall) -> CodeValue:
     if name == "builtins.setattr" and len(call.args) == 3:
         return _set_attribute(run, call)
     return UNKNOWN if name.startswith(_HARMLESS) else tensors.unfollowed(run, call)
 
 
-def _call_torch(run: Interpreter, name: str, call: CodeCall) -> CodeValue:
+def _call_torch(run: Run, name: str, call: CodeCall) -> CodeValue:
     package, _, last = name.rpartition(".")
     if name in modules.WRAPPERS:
         return modules.wrap(run, name, call)
@@ -192,7 +189,7 @@ def _call_torch(run: Interpreter, name: str, call: CodeCall) -> CodeValue:
     return UNKNOWN
 
 
-def call_method(run: Interpreter, receiver: CodeValue, name: str, call: CodeCall) -> CodeValue:
+def call_method(run: Run, receiver: CodeValue, name: str, call: CodeCall) -> CodeValue:
     """A method that the user's code does not define."""
     if isinstance(receiver, Tensor):
         return tensors.call_method(run, receiver, name, call)
@@ -245,7 +242,7 @@ def call_method(run: Interpreter, receiver: CodeValue, name: str, call: CodeCall
     return UNKNOWN
 
 
-def _keras_export(run: Interpreter, model: CodeValue, call: CodeCall) -> CodeValue:
+def _keras_export(run: Run, model: CodeValue, call: CodeCall) -> CodeValue:
     to_tflite = text_of(call.get("format", 1)) == "litert"
     path = text_of(call.get("filepath", 0)) or ""
     is_keras = isinstance(model, Object) and model.kind.startswith("keras.")
@@ -262,14 +259,14 @@ def _receiver_place(call: CodeCall) -> Place:
 
 
 def _link_contents(
-    run: Interpreter, where: CodeValue | None, contents: CodeValue, call: CodeCall, place: Place
+    run: Run, where: CodeValue | None, contents: CodeValue, call: CodeCall, place: Place
 ) -> None:
     origin = run.results.get(contents) if isinstance(contents, Object) else None
     if origin is not None or (text_of(where) or "").lower().endswith((".tflite", ".onnx")):
         paths.link(run, where, call, place, writes=True, origin=origin)
 
 
-def _save(run: Interpreter, name: str, call: CodeCall) -> None:
+def _save(run: Run, name: str, call: CodeCall) -> None:
     model = call.get("proto", 0) if name.startswith("onnx.") else None
     origin = run.results.get(model) if isinstance(model, Object) else None
     link = paths.link_argument(run, call, *_SAVERS[name], writes=True, origin=origin)
@@ -280,14 +277,14 @@ def _save(run: Interpreter, name: str, call: CodeCall) -> None:
         run.facts.links[-1] = replace(link, resaves=paths.locate(run, model.call.get("f", 0)))
 
 
-def _change_folder(run: Interpreter, where: CodeValue | None) -> CodeValue:
+def _change_folder(run: Run, where: CodeValue | None) -> CodeValue:
     old, new = text_of(run.process.slots.get("folder", Const("."))), text_of(where)
     known = old is not None and new is not None and not re.search(r"^[-~]|[${]", new)
     run.heap.write(run.process, "folder", Const(Path(old or "", new or "")) if known else UNKNOWN)
     return UNKNOWN
 
 
-def _ipython(run: Interpreter, method: str, call: CodeCall) -> None:
+def _ipython(run: Run, method: str, call: CodeCall) -> None:
     """Magics, as JupyterLab and nbconvert rewrite them."""
     magic = text_of(call.get("magic_name", 0))
     if method in ("system", "getoutput"):
@@ -296,7 +293,7 @@ def _ipython(run: Interpreter, method: str, call: CodeCall) -> None:
         _change_folder(run, call.get("line", 1))
 
 
-def _shell(run: Interpreter, command: CodeValue | None, place: Place) -> CodeValue:
+def _shell(run: Run, command: CodeValue | None, place: Place) -> CodeValue:
     items = items_of(command)
     if items is not None:
         words = [constants.as_text(value) for value in items.values] + [GAP] * (not items.complete)
@@ -323,7 +320,7 @@ def _shell(run: Interpreter, command: CodeValue | None, place: Place) -> CodeVal
     return UNKNOWN
 
 
-def _set_attribute(run: Interpreter, call: CodeCall) -> CodeValue:
+def _set_attribute(run: Run, call: CodeCall) -> CodeValue:
     owner, name, value = call.args
     if isinstance(name, Const) and isinstance(name.value, str) and isinstance(call.place.at, ast.expr):
         run.set_attribute(owner, name.value, value, call.place.at)
@@ -331,7 +328,7 @@ def _set_attribute(run: Interpreter, call: CodeCall) -> CodeValue:
     return run.lose_track(call)
 
 
-def _forget(run: Interpreter, call: CodeCall) -> CodeValue:
+def _forget(run: Run, call: CodeCall) -> CodeValue:
     """A statement that could not be read may have changed whatever it names."""
     assert isinstance(call.place.at, ast.Call)
     for node, value in zip(call.place.at.args, call.args, strict=True):
@@ -340,7 +337,7 @@ def _forget(run: Interpreter, call: CodeCall) -> CodeValue:
     return run.lose_track(call)
 
 
-def finish(run: Interpreter) -> None:
+def finish(run: Run) -> None:
     """A converter that was handed on may yet convert again."""
     for assignment in run.facts.assignments:
         if assignment.converter is not None and assignment.converter.is_open:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
 from lsp_server.lint.reading import constants, options, tensors
 from lsp_server.lint.reading.facts import Forward
 from lsp_server.lint.reading.heap import PRETRAINED
+from lsp_server.lint.reading.run import Run, Trace
 from lsp_server.lint.reading.tensors import some_output
 from lsp_server.lint.reading.values import (
     ITEMS,
@@ -30,9 +29,6 @@ from lsp_server.lint.reading.values import (
     text_of,
     truth,
 )
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.interpreter import Interpreter
 
 LAYER_GETTER = "torchvision.models._utils.IntermediateLayerGetter"
 _CONTAINERS = ("torch.nn.Sequential", "torch.nn.ModuleList", LAYER_GETTER)
@@ -70,7 +66,7 @@ def is_module(value: CodeValue) -> bool:
     return isinstance(value, Object) and value.is_module and value.kind != "class"
 
 
-def construct(run: Interpreter, cls: Object, call: CodeCall) -> CodeValue:
+def construct(run: Run, cls: Object, call: CodeCall) -> CodeValue:
     instance = run.heap.new("instance", call, (cls,))
     instance.inherited, instance.is_module = (cls, *cls.inherited), cls.is_module
     if is_module(instance):
@@ -91,7 +87,7 @@ def construct(run: Interpreter, cls: Object, call: CodeCall) -> CodeValue:
     return instance
 
 
-def construct_layer(run: Interpreter, kind: str, call: CodeCall) -> CodeValue:
+def construct_layer(run: Run, kind: str, call: CodeCall) -> CodeValue:
     if kind == "torch.nn.Parameter":
         return Tensor(data=False)
     layer = run.heap.new(kind, call)
@@ -101,7 +97,7 @@ def construct_layer(run: Interpreter, kind: str, call: CodeCall) -> CodeValue:
     return layer
 
 
-def _fill(run: Interpreter, layer: Object, kind: str, call: CodeCall) -> None:
+def _fill(run: Run, layer: Object, kind: str, call: CodeCall) -> None:
     if kind in _CONTAINERS:
         run.heap.write(layer, ITEMS, _children(kind, call))
     elif kind == "torch.nn.ModuleDict":
@@ -111,7 +107,7 @@ def _fill(run: Interpreter, layer: Object, kind: str, call: CodeCall) -> None:
         run.heap.write(layer, constants.ENTRIES, entries)
 
 
-def wrap(run: Interpreter, kind: str, call: CodeCall) -> CodeValue:
+def wrap(run: Run, kind: str, call: CodeCall) -> CodeValue:
     inner = call.get(WRAPPERS[kind], 0) or UNKNOWN
     if isinstance(inner, Function):
         return UNKNOWN
@@ -130,7 +126,7 @@ def unwrapped(model: CodeValue | None) -> tuple[CodeValue, list[str]]:
     return model or UNKNOWN, kinds
 
 
-def attention(run: Interpreter, call: CodeCall) -> CodeValue:
+def attention(run: Run, call: CodeCall) -> CodeValue:
     """transformers' wrapper of `scaled_dot_product_attention`."""
     name = "torch.nn.functional.scaled_dot_product_attention"
     return Items((tensors.call_function(run, name, call), Const(None)))
@@ -144,7 +140,7 @@ def _children(kind: str, call: CodeCall) -> Items:
     return Items((*call.args, *call.some_args), not call.more_args)
 
 
-def call_method(run: Interpreter, module: Object, name: str, call: CodeCall) -> CodeValue:
+def call_method(run: Run, module: Object, name: str, call: CodeCall) -> CodeValue:
     """A method that a module inherits from torch, or a layer that was attached out of sight."""
     if name == "__init__":
         for base in (base.dotted for base in module.inherited if isinstance(base, Name)):
@@ -194,7 +190,7 @@ def children(module: Object) -> dict[str, CodeValue] | None:
     return {key: value for key, value in held.items() if is_module(value)}
 
 
-def layer_getter(run: Interpreter, call: CodeCall) -> CodeValue | None:
+def layer_getter(run: Run, call: CodeCall) -> CodeValue | None:
     """torchvision's `IntermediateLayerGetter`, which runs a model's children up to the last one wanted."""
     model, wanted = call.get("model", 0), set(entries_of(call.get("return_layers", 1)))
     named = children(model) if isinstance(model, Object) else None
@@ -204,7 +200,7 @@ def layer_getter(run: Interpreter, call: CodeCall) -> CodeValue | None:
     return construct_layer(run, LAYER_GETTER, replace(call, args=[*named.values()][: last + 1], kwargs={}))
 
 
-def call_object(run: Interpreter, callee: Object, call: CodeCall) -> CodeValue:
+def call_object(run: Run, callee: Object, call: CodeCall) -> CodeValue:
     if callee.kind.startswith("keras.layers."):
         return run.heap.new("keras tensor", call, (callee,))
     if callee.kind == "functools.partial" and (bound := callee.call) and not bound.more_args:
@@ -235,7 +231,7 @@ def call_object(run: Interpreter, callee: Object, call: CodeCall) -> CodeValue:
     return some_output(call) if result is UNKNOWN else result
 
 
-def _call_wrapped(run: Interpreter, recording: tensors.Trace, wrapper: Object, call: CodeCall) -> CodeValue:
+def _call_wrapped(run: Run, recording: Trace, wrapper: Object, call: CodeCall) -> CodeValue:
     inner, kinds = unwrapped(wrapper)
     if not isinstance(inner, Object) or inner.kind in WRAPPERS:
         return tensors.unfollowed(run, call)
@@ -248,7 +244,7 @@ def _call_wrapped(run: Interpreter, recording: tensors.Trace, wrapper: Object, c
     return result
 
 
-def _call_library_layer(run: Interpreter, layer: Object, call: CodeCall) -> CodeValue:
+def _call_library_layer(run: Run, layer: Object, call: CodeCall) -> CodeValue:
     if layer.items is None:
         if layer.kind != "instance":
             return tensors.call_layer(run, layer, call)
@@ -265,7 +261,7 @@ def _is_plain_subclass(layer: Object) -> bool:
     return any(isinstance(base, Name) and base.dotted != "torch.nn.Module" for base in layer.inherited)
 
 
-def forward_parameters(run: Interpreter, model: CodeValue) -> tuple[str, ...]:
+def forward_parameters(run: Run, model: CodeValue) -> tuple[str, ...]:
     forward = run.member(unwrapped(model)[0], "forward")
     return (
         tuple(parameter.arg for parameter in forward.node.args.args[1:])
@@ -275,7 +271,7 @@ def forward_parameters(run: Interpreter, model: CodeValue) -> tuple[str, ...]:
 
 
 def trace(
-    run: Interpreter,
+    run: Run,
     model: CodeValue,
     inputs: CodeValue | None,
     keywords: CodeValue | None,
@@ -302,7 +298,7 @@ def trace(
         call.args = [Tensor(sure=isinstance(inputs, Tensor) and inputs.sure)]
         call.more_args = not isinstance(inputs, Tensor)
     outer = run.doubt, run.calls
-    run.trace = recording = tensors.Trace(training, _HALF in model.slots, in_onnx_export)
+    run.trace = recording = Trace(training, _HALF in model.slots, in_onnx_export)
     run.doubt, run.calls = 0, type(run.calls)()
     run.heap.begin()
     call_object(run, model, call)
@@ -312,7 +308,7 @@ def trace(
     return recording.as_forward()
 
 
-def _as_input(run: Interpreter, value: CodeValue) -> CodeValue:
+def _as_input(run: Run, value: CodeValue) -> CodeValue:
     if isinstance(value, Const):
         return value
     if (items := items_of(value)) is not None and items.values:
@@ -320,7 +316,7 @@ def _as_input(run: Interpreter, value: CodeValue) -> CodeValue:
     return Tensor(sure=isinstance(value, Tensor) and value.sure)
 
 
-def super_object(run: Interpreter) -> CodeValue:
+def super_object(run: Run) -> CodeValue:
     if run.frame.method is None:
         return UNKNOWN
     return run.heap.new("super", parents=run.frame.method)

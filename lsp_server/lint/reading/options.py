@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import ast
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from lsp_server.lint.reading.constants import keywords
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import (
     ITEMS,
     UNKNOWN,
@@ -28,10 +28,6 @@ from lsp_server.lint.reading.values import (
     truth,
 )
 
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.expressions import Evaluator
-    from lsp_server.lint.reading.interpreter import Interpreter
-
 PARSERS = ("argparse.ArgumentParser", "configargparse.ArgumentParser", "configargparse.ArgParser")
 _SAME_PARSER = ("add_argument_group", "add_mutually_exclusive_group", "add_subparsers", "add_parser")
 _FLAG_MODULES = ("absl.flags.", "tensorflow.app.flags.", "tensorflow.compat.v1.flags.")
@@ -46,7 +42,7 @@ _DATACLASS = "dataclasses.dataclass"
 FIELDS = ("fields",)
 
 
-def assume(run: Evaluator, name: str, value: CodeValue) -> CodeValue:
+def assume(run: Run, name: str, value: CodeValue) -> CodeValue:
     run.has_defaults = True
     if isinstance(value, Const):
         return Const(value.value, value.place, (Default(name, value.value),))
@@ -59,7 +55,7 @@ def assume(run: Evaluator, name: str, value: CodeValue) -> CodeValue:
     return value
 
 
-def new_settings(run: Evaluator, values: dict[str, CodeValue]) -> Object:
+def new_settings(run: Run, values: dict[str, CodeValue]) -> Object:
     """A dictionary whose keys are also attributes."""
     made = run.heap.new("dict")
     made.slots.update(values.items())
@@ -79,7 +75,7 @@ def _converted(value: CodeValue, kind: CodeValue | None) -> CodeValue:
         return UNKNOWN
 
 
-def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue | None:
+def call_function(run: Run, name: str, call: CodeCall) -> CodeValue | None:
     """None if the function has nothing to do with options."""
     first = call.args[0] if call.args else None
     if name in PARSERS:
@@ -110,12 +106,12 @@ def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue | No
     return None
 
 
-def flag_value(run: Evaluator, owner: Name, name: str) -> CodeValue | None:
+def flag_value(run: Run, owner: Name, name: str) -> CodeValue | None:
     is_flags = owner.dotted.endswith("flags.FLAGS") and owner.dotted.startswith(_FLAG_MODULES)
     return run.flags.get(name, UNKNOWN) if is_flags else None
 
 
-def call_parser(run: Interpreter, parser: Object, method: str, call: CodeCall) -> CodeValue:
+def call_parser(run: Run, parser: Object, method: str, call: CodeCall) -> CodeValue:
     declared = run.parsers[parser]
     if method in _SAME_PARSER:
         return parser
@@ -130,7 +126,7 @@ def call_parser(run: Interpreter, parser: Object, method: str, call: CodeCall) -
     return UNKNOWN
 
 
-def _add_argument(run: Interpreter, declared: dict[str, CodeValue], call: CodeCall) -> None:
+def _add_argument(run: Run, declared: dict[str, CodeValue], call: CodeCall) -> None:
     flags = [text for value in call.args if (text := text_of(value))]
     if not flags or len(flags) < len(call.args):
         return
@@ -156,7 +152,7 @@ def _add_argument(run: Interpreter, declared: dict[str, CodeValue], call: CodeCa
         declared[key] = UNKNOWN
 
 
-def parameter_default(run: Evaluator, name: str, default: CodeValue) -> CodeValue:
+def parameter_default(run: Run, name: str, default: CodeValue) -> CodeValue:
     """Of a function that nothing in the script calls, as one that fire or typer makes a command of."""
     if isinstance(default, Object) and default.kind in ("typer.Option", "typer.Argument") and default.call:
         inner = default.call.get("default", 0)
@@ -165,7 +161,7 @@ def parameter_default(run: Evaluator, name: str, default: CodeValue) -> CodeValu
     return assume(run, name, default)
 
 
-def click_defaults(run: Interpreter, function: Function) -> dict[str, CodeValue]:
+def click_defaults(run: Run, function: Function) -> dict[str, CodeValue]:
     """By parameter. The decorators are evaluated in the current frame."""
     found: dict[str, CodeValue] = {}
     for node, name in zip(getattr(function.node, "decorator_list", ()), function.decorators, strict=True):
@@ -205,7 +201,7 @@ def is_dataclass(cls: Object) -> bool:
     return FIELDS in cls.slots
 
 
-def fill_dataclass(run: Interpreter, instance: Object, call: CodeCall) -> None:
+def fill_dataclass(run: Run, instance: Object, call: CodeCall) -> None:
     lists = (
         items_of(each.slots.get(FIELDS)) for each in instance.inherited[::-1] if isinstance(each, Object)
     )

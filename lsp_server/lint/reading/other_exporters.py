@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pathlib import PurePath
-from typing import TYPE_CHECKING
 
 from lsp_server.lint.reading import constants, paths, tflite
 from lsp_server.lint.reading.facts import Command, OtherExport
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import (
     UNKNOWN,
     CodeCall,
@@ -21,9 +21,6 @@ from lsp_server.lint.reading.values import (
     truth,
 )
 from lsp_server.lint.script import Place
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.interpreter import Interpreter
 
 #: The position of `opset`.
 _TF2ONNX = {"from_keras": 2, "from_function": 2, "from_graph_def": 4, "from_tflite": 3}
@@ -43,7 +40,7 @@ _AS_TORCH = {
 
 
 def _export(
-    run: Interpreter,
+    run: Run,
     call: CodeCall,
     tool: str,
     opset: tuple[str, int | None],
@@ -78,7 +75,7 @@ def _below(folder: CodeValue | None, name: str) -> CodeValue:
     return Const(PurePath(text, name), None, assumed_in(folder)) if text else UNKNOWN
 
 
-def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue | None:
+def call_function(run: Run, name: str, call: CodeCall) -> CodeValue | None:
     """None if the function exports nothing."""
     last = name.rpartition(".")[2]
     if name.startswith("tf2onnx.") and last in _TF2ONNX:
@@ -99,7 +96,7 @@ def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue | No
     return None
 
 
-def call_method(run: Interpreter, receiver: Object, name: str, call: CodeCall) -> CodeValue | None:
+def call_method(run: Run, receiver: Object, name: str, call: CodeCall) -> CodeValue | None:
     origin = run.results.get(receiver)
     if name == "save_pretrained" and isinstance(origin, OtherExport):
         file = _below(call.get("save_directory", 0), "model.onnx")
@@ -117,7 +114,7 @@ def call_method(run: Interpreter, receiver: Object, name: str, call: CodeCall) -
     return None
 
 
-def _ultralytics(run: Interpreter, weights: CodeValue | None, call: CodeCall) -> CodeValue:
+def _ultralytics(run: Run, weights: CodeValue | None, call: CodeCall) -> CodeValue:
     asked = (text_of(call.get("format")) or "").lower()
     model_format = {"onnx": "onnx", "tflite": "tflite", "litert": "tflite"}.get(asked)
     if model_format is None:
@@ -134,14 +131,14 @@ def _ultralytics(run: Interpreter, weights: CodeValue | None, call: CodeCall) ->
     return file
 
 
-def keras_onnx(run: Interpreter, model: CodeValue, call: CodeCall) -> OtherExport:
+def keras_onnx(run: Run, model: CodeValue, call: CodeCall) -> OtherExport:
     """`model.export(path, format="onnx")`."""
     signature = call.get("input_signature", 3)
     dynamic = call.head if is_none(signature) else tflite.open_size(None, signature)
     return _export(run, call, "Keras", ("opset_version", None), dynamic)
 
 
-def read_command(run: Interpreter, command: Command, statement: Place) -> None:
+def read_command(run: Run, command: Command, statement: Place) -> None:
     words = list(command.words)
     program = PurePath(words[0]).name
     call = CodeCall(command.place, statement)

@@ -6,13 +6,12 @@ import ast
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from lsp_server.lint.reading import installed, modules, paths, settings_files
-from lsp_server.lint.reading.expressions import MAX_STEPS, CallFrame
 from lsp_server.lint.reading.heap import PRETRAINED
+from lsp_server.lint.reading.run import MAX_STEPS, CallFrame, Run
 from lsp_server.lint.reading.values import (
     OPEN,
     UNKNOWN,
@@ -28,9 +27,6 @@ from lsp_server.lint.reading.values import (
     truth,
 )
 from lsp_server.lint.script import load_script
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.interpreter import Interpreter
 
 #: Outside `models`, the files of transformers that hold layers. The rest is machinery, and large.
 _LAYER_FILES = ("modeling_layers", "pytorch_utils", "activations")
@@ -49,7 +45,7 @@ _SDPA = "transformers.sdpa"
 
 
 class Packages:
-    def __init__(self, run: Interpreter) -> None:
+    def __init__(self, run: Run) -> None:
         installed.refresh()
         self._run = run
         self.scopes: dict[Path, Object] = {}

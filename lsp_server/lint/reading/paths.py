@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from capability.report.locations import is_remote
 from lsp_server.lint.reading.facts import Link, Origin
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import GAP, CodeCall, CodeValue, Const, Object, assumed_in, text_of
 from lsp_server.lint.script import Place
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.interpreter import Interpreter
 
 
 def _named(value: CodeValue | None) -> CodeValue | None:
@@ -22,7 +19,7 @@ def _named(value: CodeValue | None) -> CodeValue | None:
     return value
 
 
-def locate(run: Interpreter, value: CodeValue | None) -> Path | None:
+def locate(run: Run, value: CodeValue | None) -> Path | None:
     """A relative path is taken from the script's folder, or from its project's if the file is only there."""
     text, script = text_of(_named(value)), run.script.path
     if not text or GAP in text or is_remote(text):
@@ -38,7 +35,7 @@ def locate(run: Interpreter, value: CodeValue | None) -> Path | None:
 
 
 def link(
-    run: Interpreter,
+    run: Run,
     where: CodeValue | None,
     call: CodeCall,
     place: Place,
@@ -53,7 +50,7 @@ def link(
 
 
 def link_argument(
-    run: Interpreter,
+    run: Run,
     call: CodeCall,
     keyword: str,
     position: int | None,

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from lsp_server.lint.reading.facts import Facts
-from lsp_server.lint.reading.interpreter import Interpreter, Loader, is_of_interest
+from lsp_server.lint.reading.interpreter import Interpreter, is_of_interest
+from lsp_server.lint.reading.run import Loader
 from lsp_server.lint.script import Place, Script
 
 Fact = TypeVar("Fact")

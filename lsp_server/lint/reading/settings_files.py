@@ -7,10 +7,10 @@ import json
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from capability.project import is_in_project, project_root
 from lsp_server.lint.reading import options, paths
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import (
     OPEN,
     UNKNOWN,
@@ -23,9 +23,6 @@ from lsp_server.lint.reading.values import (
     text_of,
 )
 from lsp_server.lint.script import Script
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.interpreter import Interpreter
 
 _LOADERS = {
     *("yaml.load", "yaml.safe_load", "yaml.full_load", "yaml.unsafe_load"),
@@ -45,7 +42,7 @@ _MOST_VALUES = 2000
 _DEEPEST = 16
 
 
-def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue | None:
+def call_function(run: Run, name: str, call: CodeCall) -> CodeValue | None:
     """None if the function loads no settings."""
     first = call.args[0] if call.args else None
     if name in _WRAPPERS and isinstance(first, Object) and first.is_settings:
@@ -56,7 +53,7 @@ def call_function(run: Interpreter, name: str, call: CodeCall) -> CodeValue | No
     return _load(run, paths.locate(run, first) if is_path else None)
 
 
-def hydra_config(run: Interpreter, function: Function) -> CodeValue | None:
+def hydra_config(run: Run, function: Function) -> CodeValue | None:
     """What `@hydra.main` passes, without what its `defaults` list would merge in."""
     if "hydra.main" not in function.decorators or run.script.path is None:
         return None
@@ -70,7 +67,7 @@ def hydra_config(run: Interpreter, function: Function) -> CodeValue | None:
     return _load(run, run.script.path.absolute().parent / (folder or ".") / file)
 
 
-def _load(run: Interpreter, path: Path | None) -> CodeValue:
+def _load(run: Run, path: Path | None) -> CodeValue:
     script = run.script.path
     if path is None or script is None or path.suffix.lower() not in _SUFFIXES:
         return UNKNOWN
@@ -78,7 +75,7 @@ def _load(run: Interpreter, path: Path | None) -> CodeValue:
     return settings_in(run, file) if file else UNKNOWN
 
 
-def settings_in(run: Interpreter, file: Script, *, assumed: bool = True) -> CodeValue:
+def settings_in(run: Run, file: Script, *, assumed: bool = True) -> CodeValue:
     name = f"{file.path.name}: " if assumed and file.path else None
     return _as_value(run, _parsed(file), name, iter(range(_MOST_VALUES, 0, -1)), 0)
 
@@ -95,9 +92,7 @@ def _parsed(file: Script) -> object:
         return ...
 
 
-def _as_value(
-    run: Interpreter, data: object, name: str | None, budget: Iterator[int], depth: int
-) -> CodeValue:
+def _as_value(run: Run, data: object, name: str | None, budget: Iterator[int], depth: int) -> CodeValue:
     if depth > _DEEPEST or not next(budget, 0):
         return UNKNOWN
     if isinstance(data, dict):

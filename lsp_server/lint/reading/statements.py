@@ -6,13 +6,12 @@ import ast
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Literal
 
 from lsp_server.lint.reading import choices, constants, options, tensors, tflite
-from lsp_server.lint.reading.expressions import MAX_STEPS, STARS, Evaluator
-from lsp_server.lint.reading.facts import Conversion, Origin, TorchExport
+from lsp_server.lint.reading.expressions import STARS, Evaluator
 from lsp_server.lint.reading.heap import Changes
 from lsp_server.lint.reading.installed import LibraryScript
+from lsp_server.lint.reading.run import MAX_STEPS, Flow, Loader
 from lsp_server.lint.reading.values import (
     ITEMS,
     UNKNOWN,
@@ -31,7 +30,6 @@ from lsp_server.lint.reading.values import (
 )
 from lsp_server.lint.script import Script
 
-Flow = Literal["next", "loop", "return", "raise"]
 _GLOBALS = ("globals",)
 _VERSION_CHECK = re.compile(r"version|torch_?[gl]?[et]?_?\d|dynamo", re.I)
 _ABOUT_EXPORTS = re.compile(r"export|convert|onnx|lite|qaic|subprocess|system", re.I)
@@ -48,32 +46,13 @@ def _exits(statement: ast.stmt) -> bool:
 
 
 class Executor(Evaluator):
-    def __init__(self, script: Script, *, beyond_defaults: bool, variant: int) -> None:
-        super().__init__(script, variant)
+    def __init__(self, script: Script, load: Loader, *, beyond_defaults: bool, variant: int) -> None:
+        super().__init__(script, load, variant)
         self.beyond_defaults = beyond_defaults
         """Whether to read export code that only runs when an option is given."""
         self.passed_over = False
         """There is such code, and it was not read."""
         self.functions: list[Function] = []
-        self.loops = 0
-        self.fallbacks = 0
-        """How many version checks and `except` clauses guard the code being read. It may be for another
-        torch."""
-
-    @abstractmethod
-    def import_module(self, dotted: str, level: int = 0) -> CodeValue: ...
-
-    def add_export(self, origin: Origin) -> None:
-        facts = self.facts
-        if isinstance(origin, TorchExport):
-            facts.exports.append(origin)
-        elif isinstance(origin, Conversion):
-            facts.conversions.append(origin)
-        else:
-            facts.others.append(origin)
-        facts.assumed[origin] = tuple(
-            dict.fromkeys((*assumed_in(*origin.call.values), *self.decisive, *self.choices.made))
-        )
 
     @abstractmethod
     def base_class(self, base: CodeValue) -> CodeValue: ...

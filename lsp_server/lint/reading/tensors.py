@@ -5,13 +5,12 @@ from __future__ import annotations
 import ast
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from lsp_server.lint.reading.facts import Forward, Use, UseKind
+from lsp_server.lint.reading.facts import Use, UseKind
 from lsp_server.lint.reading.installed import LibraryScript
+from lsp_server.lint.reading.run import Run, Trace
 from lsp_server.lint.reading.torch_calls import entries
 from lsp_server.lint.reading.values import (
     INDEX,
@@ -30,9 +29,6 @@ from lsp_server.lint.reading.values import (
     truth,
 )
 from lsp_server.lint.script import Place
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.expressions import Evaluator
 
 FP16_MAX = 65504.0
 _FP32_MAX = 3.4028234663852886e38
@@ -85,27 +81,8 @@ _WIDE_FLOATS = _words("torch.float32 torch.float torch.float64 torch.double torc
 _RECURRENT = _words("torch.nn.GRU torch.nn.LSTM torch.nn.RNN torch.nn.MultiheadAttention")
 
 
-@dataclass
-class Trace:
-    training: bool | None
-    """What the exporter makes `self.training`, if it sets it."""
-    half: bool
-    """The model may not be in float32."""
-    in_onnx_export: bool = True
-    scripted: bool = False
-    """It is compiled by `torch.jit.script`, which keeps conditions and Python values."""
-    uses: dict[Use, None] = field(default_factory=dict)
-    doubted: list[tuple[Use, int]] = field(default_factory=list)
-    """Uses behind conditions that are not known, each with the number of those."""
-    gaps: dict[Place, None] = field(default_factory=dict)
-
-    def as_forward(self) -> Forward:
-        unsure = (use.place for use, _ in self.doubted if use not in self.uses)
-        return Forward(True, tuple(self.uses), tuple(dict.fromkeys((*self.gaps, *unsure))))
-
-
 def note(
-    run: Evaluator,
+    run: Run,
     kind: UseKind,
     place: Place,
     name: str = "",
@@ -136,23 +113,23 @@ def note_common(trace: Trace, branches: Sequence[slice], doubt: int) -> None:
             _record(trace, use, doubt)
 
 
-def note_gap(run: Evaluator, call: CodeCall) -> None:
+def note_gap(run: Run, call: CodeCall) -> None:
     if any(map(has_data, call.values)):
         note_unread(run, call)
 
 
-def note_unread(run: Evaluator, call: CodeCall) -> None:
+def note_unread(run: Run, call: CodeCall) -> None:
     place = run.frame.origin or call.head
     if run.trace is not None and not isinstance(place.script, LibraryScript):
         run.trace.gaps[place] = None
 
 
-def unfollowed(run: Evaluator, call: CodeCall) -> CodeValue:
+def unfollowed(run: Run, call: CodeCall) -> CodeValue:
     note_gap(run, call)
     return some_output(call)
 
 
-def note_branch(run: Evaluator, condition: CodeValue, node: ast.expr) -> None:
+def note_branch(run: Run, condition: CodeValue, node: ast.expr) -> None:
     if isinstance(condition, Tensor) and condition.data and condition.sure:
         note(run, "branch", run.here(node))
 
@@ -162,7 +139,7 @@ def _is_beyond_fp16(value: CodeValue | None) -> bool:
     return isinstance(number, int | float) and FP16_MAX < abs(number) < math.inf
 
 
-def _note_number(run: Evaluator, value: CodeValue | None, role: str) -> None:
+def _note_number(run: Run, value: CodeValue | None, role: str) -> None:
     if not (isinstance(value, Const) and value.place and isinstance(value.value, int | float)):
         return
     # A whole number in arithmetic may well meet an integer tensor.
@@ -171,7 +148,7 @@ def _note_number(run: Evaluator, value: CodeValue | None, role: str) -> None:
         note(run, "large-literal", value.place, role, float(value.value))
 
 
-def finfo_limit(run: Evaluator, finfo: Object, name: str, node: ast.expr) -> CodeValue:
+def finfo_limit(run: Run, finfo: Object, name: str, node: ast.expr) -> CodeValue:
     dtype = finfo.call.get("type", 0) if finfo.call else None
     if isinstance(dtype, Name):
         wide = dtype.dotted in _WIDE_FLOATS
@@ -211,7 +188,7 @@ def _is_mask(value: CodeValue) -> bool:
     return isinstance(value, Tensor) and value.boolean and value.data and value.sure
 
 
-def index(run: Evaluator, owner: Tensor, key: CodeValue, node: ast.Subscript) -> CodeValue:
+def index(run: Run, owner: Tensor, key: CodeValue, node: ast.Subscript) -> CodeValue:
     if any(map(_is_mask, _index_parts(key))):
         note(run, "mask", run.here(node), "mask-selection")
     return replace(
@@ -219,9 +196,7 @@ def index(run: Evaluator, owner: Tensor, key: CodeValue, node: ast.Subscript) ->
     )
 
 
-def assign_index(
-    run: Evaluator, owner: Tensor, key: CodeValue, value: CodeValue, node: ast.Subscript
-) -> Tensor:
+def assign_index(run: Run, owner: Tensor, key: CodeValue, value: CodeValue, node: ast.Subscript) -> Tensor:
     """Gives what the tensor is afterwards."""
     _note_number(run, value, "fill")
     written = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
@@ -238,7 +213,7 @@ def assign_index(
     return replace(owner, data=data)
 
 
-def arithmetic(run: Evaluator, operator: ast.operator, left: CodeValue, right: CodeValue) -> CodeValue:
+def arithmetic(run: Run, operator: ast.operator, left: CodeValue, right: CodeValue) -> CodeValue:
     first = left if isinstance(left, Tensor) else right
     second = right if isinstance(right, Tensor) else left
     assert isinstance(first, Tensor) and isinstance(second, Tensor)
@@ -267,7 +242,7 @@ def compare(operator: ast.cmpop, left: CodeValue, right: CodeValue) -> CodeValue
     )
 
 
-def call_method(run: Evaluator, owner: Tensor, name: str, call: CodeCall) -> CodeValue:
+def call_method(run: Run, owner: Tensor, name: str, call: CodeCall) -> CodeValue:
     if owner.scalar or not (owner.sure or name in _COMMON_METHODS or f"torch.Tensor.{name}" in entries()):
         return UNKNOWN
     if name in ("item", "tolist"):
@@ -277,7 +252,7 @@ def call_method(run: Evaluator, owner: Tensor, name: str, call: CodeCall) -> Cod
     return call_function(run, f"torch.Tensor.{name}", replace(call, args=[owner, *call.args]))
 
 
-def to_scalar(run: Evaluator, owner: Tensor, how: str, call: CodeCall) -> CodeValue:
+def to_scalar(run: Run, owner: Tensor, how: str, call: CodeCall) -> CodeValue:
     if not owner.data or not (owner.sure or how in ("item()", "tolist()")):
         return UNKNOWN
     if not owner.scalar:
@@ -285,7 +260,7 @@ def to_scalar(run: Evaluator, owner: Tensor, how: str, call: CodeCall) -> CodeVa
     return Tensor(sure=how != "tolist()", scalar=True)
 
 
-def call_function(run: Evaluator, dotted: str, call: CodeCall) -> CodeValue:
+def call_function(run: Run, dotted: str, call: CodeCall) -> CodeValue:
     """A function of torch's, or a tensor's method with its receiver as the first argument."""
     name = dotted.rpartition(".")[2].removesuffix("_")
     if name in _METADATA or name.startswith(("is_", "get_", "_", "has_")):
@@ -335,7 +310,7 @@ def some_output(call: CodeCall) -> CodeValue:
     return Tensor(sure=False) if any(map(has_data, call.values)) else UNKNOWN
 
 
-def call_layer(run: Evaluator, layer: Object, call: CodeCall) -> CodeValue:
+def call_layer(run: Run, layer: Object, call: CodeCall) -> CodeValue:
     """One of `torch.nn`'s layers."""
     data = any(map(has_data, call.values))
     if data and layer.call is not None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from lsp_server.lint.reading.facts import Assignment, Conversion, Forward, Setting
 from lsp_server.lint.reading.heap import snapshot
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import (
     MAYBE,
     UNKNOWN,
@@ -24,9 +24,6 @@ from lsp_server.lint.reading.values import (
 )
 from lsp_server.lint.script import Place
 
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.statements import Executor
-
 _CONVERTERS = {
     "tensorflow.lite.TFLiteConverter": "converter",
     "tensorflow.compat.v1.lite.TFLiteConverter": "converter-v1",
@@ -42,7 +39,7 @@ def converter_route(kind: str) -> str | None:
     return _CONVERTERS.get(kind) or _CONVERTERS.get(kind.rpartition(".from_")[0])
 
 
-def new_converter(run: Executor, kind: str, call: CodeCall) -> Object:
+def new_converter(run: Run, kind: str, call: CodeCall) -> Object:
     converter = run.heap.new(kind, call)
     spec = converter.slots["target_spec"] = run.heap.new(_SPEC, parents=(converter,))
     spec.slots["supported_ops"] = run.heap.new_list(Items((Name("tensorflow.lite.OpsSet.TFLITE_BUILTINS"),)))
@@ -50,7 +47,7 @@ def new_converter(run: Executor, kind: str, call: CodeCall) -> Object:
     return converter
 
 
-def note_assignment(run: Executor, owner: Object, name: str, value: CodeValue, node: ast.expr) -> None:
+def note_assignment(run: Run, owner: Object, name: str, value: CodeValue, node: ast.expr) -> None:
     converter = owner.parents[0] if owner.kind == _SPEC and owner.parents else owner
     route = converter_route(converter.kind) if isinstance(converter, Object) else None
     if route is None or not isinstance(converter, Object):
@@ -64,7 +61,7 @@ def note_assignment(run: Executor, owner: Object, name: str, value: CodeValue, n
     run.facts.assignments.append(Assignment(setting, route, converter, last))
 
 
-def convert(run: Executor, converter: Object, call: CodeCall) -> Conversion:
+def convert(run: Run, converter: Object, call: CodeCall) -> Conversion:
     for assignment in run.facts.assignments:
         if assignment.converter is converter:
             assignment.too_late_for = None
@@ -103,7 +100,7 @@ def _settings(owner: Object, prefix: str, call: CodeCall) -> Iterator[tuple[str,
             yield prefix + name, Setting(prefix + name, known, place, statement)
 
 
-def keras_export(run: Executor, model: CodeValue, call: CodeCall) -> Conversion:
+def keras_export(run: Run, model: CodeValue, call: CodeCall) -> Conversion:
     """`model.export(path, format="litert", **converter_settings)`."""
     given = {name: (value, call.where(name)) for name, value in call.kwargs.items()}
     spec, _ = given.pop("target_spec", (None, None))
@@ -130,7 +127,7 @@ def keras_export(run: Executor, model: CodeValue, call: CodeCall) -> Conversion:
     return conversion
 
 
-def litert_torch_convert(run: Executor, call: CodeCall, forward: Forward, *, plain: bool) -> Conversion:
+def litert_torch_convert(run: Run, call: CodeCall, forward: Forward, *, plain: bool) -> Conversion:
     conversion = Conversion(
         call=call,
         route="litert-torch",

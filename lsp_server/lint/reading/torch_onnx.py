@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from lsp_server.lint.reading import modules
 from lsp_server.lint.reading.facts import Exporter, OtherExport, TorchExport
 from lsp_server.lint.reading.heap import snapshot
+from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.torch_calls import entries
 from lsp_server.lint.reading.torch_version import OLDER_FUNCTIONS, installed_torch
 from lsp_server.lint.reading.values import (
@@ -25,9 +25,6 @@ from lsp_server.lint.reading.values import (
     is_none,
     truth,
 )
-
-if TYPE_CHECKING:
-    from lsp_server.lint.reading.interpreter import Interpreter
 
 EXPORT_FUNCTIONS = ("torch.onnx.export", "torch.onnx.utils.export", *OLDER_FUNCTIONS)
 
@@ -54,7 +51,7 @@ def forced_mode(call: CodeCall) -> bool | None:
     return True if mode == Name("torch.onnx.TrainingMode.TRAINING") else None
 
 
-def _has_own_translations(run: Interpreter, call: CodeCall) -> bool:
+def _has_own_translations(run: Run, call: CodeCall) -> bool:
     """Then a call need not export to its usual operator."""
     export_type = call.get("operator_export_type")
     return (
@@ -64,7 +61,7 @@ def _has_own_translations(run: Interpreter, call: CodeCall) -> bool:
     )
 
 
-def read_export(run: Interpreter, function: str, call: CodeCall) -> TorchExport:
+def read_export(run: Run, function: str, call: CodeCall) -> TorchExport:
     call = replace(call, kwargs={name: snapshot(value) for name, value in call.kwargs.items()})
     model = call.get("model", 0)
     exporter = _exporter(function, call, model, None if run.fallbacks else installed_torch().exporter)
@@ -96,7 +93,7 @@ def read_export(run: Interpreter, function: str, call: CodeCall) -> TorchExport:
     return export
 
 
-def read_program(run: Interpreter, call: CodeCall) -> CodeValue:
+def read_program(run: Run, call: CodeCall) -> CodeValue:
     """`torch.export.export`. If the program goes on to `torch.onnx.export`, that call speaks for both."""
     model, inputs, keywords = call.get("mod", 0) or UNKNOWN, call.get("args", 1), call.get("kwargs", 2)
     forward = modules.trace(run, model, inputs, keywords, call, None, in_onnx_export=False)
