@@ -10,6 +10,7 @@ from benchmarks.accuracy.repairs import Repair, read_repairs
 from benchmarks.accuracy.score import Share, is_refusal
 from benchmarks.accuracy.suite import PUBLISHED, SET_ASIDE, TUNING
 from benchmarks.accuracy.tables import said, table
+from capability.phrases import some
 from probes.records import read_record
 
 _HEADER = (
@@ -88,8 +89,7 @@ def what_remains(pairs: Sequence[Pair]) -> Iterator[str]:
         yield f"{len(group):4}  {cause}"
         for target in _targets(group):
             names = [pair.model for pair in group if pair.target == target]
-            more = f" and {len(names) - _EXAMPLES} more" if len(names) > _EXAMPLES else ""
-            yield f"        {target}: {', '.join(names[:_EXAMPLES])}{more}"
+            yield f"        {target}: {some(names, _EXAMPLES)}"
 
 
 def _causes(repair: Repair) -> Iterator[str]:

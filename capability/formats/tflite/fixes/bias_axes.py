@@ -10,6 +10,7 @@ from typing import Any
 
 from capability.checks.judgement import Cause, Judgement
 from capability.fixes.interface import Change, Job, Proposal
+from capability.phrases import plural
 
 
 def propose(cause: Cause, judgement: Judgement) -> Proposal | None:
@@ -25,7 +26,7 @@ def rewrite(job: Job) -> Change | None:
     if not (count := straighten(contents.model)):
         return None
     file.save(contents, job.destination)
-    return Change(f"{count} {'tensor' if count == 1 else 'tensors'} marked with axis 0")
+    return Change(f"{count} {plural(count, 'tensor')} marked with axis 0")
 
 
 def straighten(model: Any) -> int:

@@ -10,6 +10,7 @@ from capability.fixes.interface import Change, Job, Refusal, Sketch
 from capability.formats.tflite.fixes.draft import Draft, is_readable
 from capability.formats.tflite.fixes.stated_sizes import doubtful
 from capability.graph.model import Graph, Node, Value
+from capability.phrases import plural
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +112,7 @@ MISFITS = (Refusal, ArithmeticError, LookupError, TypeError, ValueError)
 
 def count_nodes(nodes: list[Node]) -> str:
     ops = "/".join(dict.fromkeys(node.op for node in nodes))
-    return f"{len(nodes)} {ops} {'node' if len(nodes) == 1 else 'nodes'}"
+    return f"{len(nodes)} {ops} {plural(len(nodes), 'node')}"
 
 
 def _weight_producers(draft: Draft) -> Iterator[Node]:

@@ -14,6 +14,7 @@ from capability.formats.tflite.fixes import runtime
 from capability.formats.tflite.fixes.folding import OF_SHAPES, propagate, set_shape
 from capability.graph.dims import Dim
 from capability.graph.model import Graph, Node, Value
+from capability.phrases import plural
 
 _EXAMPLE_SIZES = {"height": 224, "width": 224, "channels": 3, "sequence": 128}
 
@@ -86,7 +87,7 @@ def fix_dimensions(job: Job) -> Change | None:
     try:
         nodes = [node for node in job.graph.nodes if editor.place(node)[0] in closed]
         if folded := len(propagate(job, editor, nodes, OF_SHAPES)):
-            remarks.append(f"{folded} {'node' if folded == 1 else 'nodes'} of shape arithmetic folded")
+            remarks.append(f"{folded} {plural(folded, 'node')} of shape arithmetic folded")
     except Refusal as refusal:
         # With a custom or Flex operator, sized inputs are still worth having under --unverified.
         remarks.append(f"only the inputs have their sizes, since {refusal}")
