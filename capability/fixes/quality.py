@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from capability.fixes.interface import Arrays
 from capability.fixes.result import OutputQuality
+from capability.fixes.schemes import CONVERSIONS
 from capability.graph.model import Graph, Node, Value
 from capability.graph.work import RESHAPES
 
@@ -25,7 +26,7 @@ MAX_DROP = 0.01
 BEST_SNR = 120.0
 
 _NAMED_AS_SCORES = re.compile(r"logit|prob|softmax", re.IGNORECASE)
-_PASSING = RESHAPES | {"DEQUANTIZE", "QUANTIZE", "DequantizeLinear", "QuantizeLinear"}
+_PASSING = RESHAPES | CONVERSIONS
 
 
 @dataclass

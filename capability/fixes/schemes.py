@@ -18,7 +18,7 @@ HOW_TO_GIVE_DATA = (
     "give real inputs, 100 or so, with --inputs: an .npz or .npy file, or a folder of those or of images"
 )
 _FLOATS = frozenset({"float16", "float32"})
-_CONVERSIONS = frozenset({"QUANTIZE", "DEQUANTIZE", "QuantizeLinear", "DequantizeLinear"})
+CONVERSIONS = frozenset({"QUANTIZE", "DEQUANTIZE", "QuantizeLinear", "DequantizeLinear"})
 
 
 def _in_a_stage(job: Job) -> Change | None:
@@ -63,7 +63,7 @@ def computes_in_float(graph: Graph) -> bool:
 
 def _is_in_float(node: Node) -> bool:
     inputs = (value for value in node.inputs if value and value.binding == "runtime")
-    return node.op not in _CONVERSIONS | RESHAPES and any(value.dtype in _FLOATS for value in inputs)
+    return node.op not in CONVERSIONS | RESHAPES and any(value.dtype in _FLOATS for value in inputs)
 
 
 def has_float_edges(graph: Graph) -> bool:
@@ -117,7 +117,7 @@ def offers(cause: Cause, judgement: Judgement) -> Iterator[FixOffer]:
         return
     if judgement.view.remember("computes-in-float", lambda: computes_in_float(graph)):
         yield _with_data("quantize it")
-    elif cause.op in _CONVERSIONS and has_float_edges(graph):
+    elif cause.op in CONVERSIONS and has_float_edges(graph):
         yield FixOffer(id=INTEGER_IO.id, kind="exact", title=INTEGER_IO.title)
 
 

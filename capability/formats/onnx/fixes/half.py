@@ -8,12 +8,12 @@ drown what is looked for.
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
 from onnx import NodeProto, TensorProto, helper
 
+from capability.fixes.files import rounded_path
 from capability.formats.onnx.fixes.editor import Editor, set_nodes
 from capability.graph.model import Graph, Node, Value
 
@@ -22,8 +22,7 @@ _SETTINGS = {"Resize": (1, 2), "Upsample": (1,), "QuantizeLinear": (1,), "Dequan
 
 
 def rounded_copy(path: Path, exact: Collection[str]) -> Path:
-    digest = hashlib.sha256(ascii(sorted(exact)).encode()).hexdigest()[:16]
-    copy = path.with_name(f"{path.name}-fp16-{digest}")
+    copy = rounded_path(path, exact)
     if copy.exists():
         return copy
     editor = Editor.open(path)

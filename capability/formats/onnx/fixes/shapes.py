@@ -169,7 +169,7 @@ def _static_shapes(editor: Editor, job: Job) -> Change | None:
     return Change(f"fixed {sizes}" + (f", and folded {counted(folded, 'node')}" if folded else ""))
 
 
-def _follows_from_the_inputs(cause: Cause, graph: Graph) -> bool:
+def _follows_from_the_inputs(cause: Cause) -> bool:
     if not cause.nodes:
         return cause.rule == "dynamic-shape" and not cause.depends_on_data
     tensors = [value for node in cause.nodes[:1] for value in (*node.inputs, *node.outputs) if value]
@@ -193,7 +193,7 @@ def _open_dimensions(tensors: Iterable[Value]) -> Iterator[Dim]:
 
 def _propose_sizes(cause: Cause, judgement: Judgement) -> Proposal | None:
     graph = judgement.view.graph
-    if not _follows_from_the_inputs(cause, graph) or not (sizes := dimensions.suggested(graph)):
+    if not _follows_from_the_inputs(cause) or not (sizes := dimensions.suggested(graph)):
         return None
     title = f"give {', '.join(sizes)} the {plural(len(sizes), 'size')} that you will run at"
     return Proposal(title, dimensions.as_arguments(sizes))

@@ -22,7 +22,6 @@ import numpy as np
 from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes.draft import (
     Draft,
-    broadcast,
     contents_of,
     required,
     shape_of,
@@ -31,6 +30,7 @@ from capability.formats.tflite.fixes.draft import (
 )
 from capability.formats.tflite.fixes.moving import MAX_PIECES, filled, join, moved, take
 from capability.graph.model import Graph, Node, Value
+from capability.graph.sizes import broadcast
 
 _OTHER_SELECT = {"SELECT": "SELECT_V2", "SELECT_V2": "SELECT"}
 #: Whether it is true where its first operand is the larger.

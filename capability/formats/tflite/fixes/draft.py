@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from capability.formats.tflite.versions import signature_of, version_for
 from capability.graph.constant import SMALL, Constant
 from capability.graph.dims import Dim
 from capability.graph.model import Graph, Node, Quantization, Shape, Value
+from capability.graph.sizes import broadcast
 
 Transform = Callable[[NDArray[Any]], NDArray[Any]]
 
@@ -165,7 +166,9 @@ class Draft:
         """An elementwise operator in float32."""
         inputs = [each if isinstance(each, Value) else self.literal([each], "float32") for each in operands]
         options = {"fused_activation_function": "NONE"} if op in _FUSING else {}
-        return self.add(op, inputs, Value("", "float32", broadcast(*map(shape_of, inputs))), **options)
+        return self.add(
+            op, inputs, Value("", "float32", reduce(broadcast, map(shape_of, inputs), ())), **options
+        )
 
     def clamp(self, x: Value, low: float, high: float) -> Value:
         """These kernels hand on a NaN only if it is their second operand."""
@@ -280,13 +283,6 @@ def contents_of(value: Value) -> NDArray[Any]:
     if value.constant.size > _MOST_READ:
         raise Refusal(f"it has {value.constant.size:,} indices")
     return np.concatenate(list(value.constant.chunks())).reshape(sizes)
-
-
-def broadcast(*shapes: Shape) -> Shape:
-    columns = zip_longest(*map(reversed, shapes), fillvalue=1)
-    return tuple(
-        max(dims, key=lambda dim: 1.5 if isinstance(dim, Dim) else abs(dim - 1) * 2) for dims in columns
-    )[::-1]
 
 
 def _outline(value: Value) -> object:

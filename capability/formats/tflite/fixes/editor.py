@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes import file, tidying
 from capability.formats.tflite.fixes.draft import Draft, required, sizes_of
+from capability.formats.tflite.fixes.tidying import builtin_number
 from capability.formats.tflite.schema import OPTION_ENUMS, options_table
 from capability.formats.tflite.versions import needed_version
 from capability.graph.dims import Dim
@@ -204,9 +205,9 @@ class Editor:
         return len(self.model.buffers) - 1
 
     def _code(self, like: Any, version: int) -> int:
-        wanted = (max(like.builtinCode, like.deprecatedBuiltinCode), like.customCode, version)
+        wanted = (builtin_number(like), like.customCode, version)
         for index, code in enumerate(self.model.operatorCodes):
-            if (max(code.builtinCode, code.deprecatedBuiltinCode), code.customCode, code.version) == wanted:
+            if (builtin_number(code), code.customCode, code.version) == wanted:
                 return index
         self.model.operatorCodes.append(copy.copy(like))
         self.model.operatorCodes[-1].version = version

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 from collections.abc import Collection
 from pathlib import Path
 
 from ai_edge_litert import schema_py_generated as schema
 
+from capability.fixes.files import rounded_path
 from capability.formats.tflite.fixes import file
 
 
 def rounded_copy(path: Path, exact: Collection[str]) -> Path:
-    digest = hashlib.sha256(ascii(sorted(exact)).encode()).hexdigest()[:16]
-    rounded = path.with_name(f"{path.name}-fp16-{digest}")
+    rounded = rounded_path(path, exact)
     contents = file.load(path)
     model, cast = contents.model, schema.BuiltinOperator.CAST
     model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=cast, builtinCode=cast, version=1))

@@ -16,6 +16,8 @@ from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes.draft import Draft, is_per_channel, required, sizes_of, stored_number
 from capability.graph.model import Value
 
+RESHAPES = ("RESHAPE", "EXPAND_DIMS", "SQUEEZE")
+
 MAX_RANK = 4
 #: For one node.
 MAX_PIECES = 256

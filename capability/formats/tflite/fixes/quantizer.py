@@ -17,6 +17,7 @@ from capability.fixes.interface import Change, Job, Ranges, Refusal
 from capability.fixes.schemes import QuantizingAttempt
 from capability.formats.tflite.fixes import edges, file, runtime, tidying
 from capability.formats.tflite.fixes.editor import Editor
+from capability.formats.tflite.fixes.tidying import builtin_number
 from capability.graph.reader import read_graph
 from capability.targets.schema import Scheme
 
@@ -56,7 +57,7 @@ def prepare(job: Job, scheme: Scheme) -> Change:
     contents = file.load(job.source)
     model = contents.model
     for code in model.operatorCodes:
-        code.builtinCode = max(code.builtinCode, code.deprecatedBuiltinCode)
+        code.builtinCode = builtin_number(code)
     outer = {**runtime.boundary(model, "inputs"), **runtime.boundary(model, "outputs")}
     taken = {name.encode() for name in outer.values()}
     for position, subgraph in enumerate(model.subgraphs):

@@ -15,11 +15,9 @@ from capability.checks.judgement import Cause, Judgement
 from capability.fixes.interface import Change, Job, Proposal, Refusal
 from capability.formats.tflite.fixes import indexing, ranks, reductions, volumes
 from capability.formats.tflite.fixes.draft import Draft, numbers_of
-from capability.formats.tflite.fixes.moving import moved
+from capability.formats.tflite.fixes.moving import RESHAPES, moved
 from capability.formats.tflite.fixes.replacing import drafted, write_drafts
 from capability.graph.model import Graph, Node, Value
-
-_RESHAPES = ("RESHAPE", "EXPAND_DIMS", "SQUEEZE")
 
 
 def _reshape(draft: Draft) -> None:
@@ -30,7 +28,7 @@ def _reshape(draft: Draft) -> None:
 
 #: Alone, the added ones either stay as they are or have a rewrite of their own.
 _WRITERS = ranks.WRITERS | {
-    **dict.fromkeys(_RESHAPES, _reshape),
+    **dict.fromkeys(RESHAPES, _reshape),
     **dict.fromkeys(("GATHER", "REVERSE_V2"), indexing.lookup_to_slices),
     **dict.fromkeys(("CONV_3D", "CONV_3D_TRANSPOSE"), volumes.to_planes),
     "CUMSUM": reductions.running_sum_to_additions,
@@ -119,6 +117,6 @@ def _is_about_ranks(cause: Cause) -> bool:
 HIGH = Regions(
     ranks.is_high,
     "has more than 4 dimensions",
-    lambda cause: _is_about_ranks(cause) and cause.op in _RESHAPES,
+    lambda cause: _is_about_ranks(cause) and cause.op in RESHAPES,
 )
 SCALAR = Regions(_is_computed_scalar, "is a scalar", _is_about_ranks)

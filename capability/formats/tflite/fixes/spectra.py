@@ -17,20 +17,19 @@ from numpy.typing import NDArray
 
 from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes.draft import Draft, numbers_of, required, sizes_of
-from capability.formats.tflite.fixes.moving import take
+from capability.formats.tflite.fixes.moving import RESHAPES, take
 from capability.graph.model import Graph, Node, Value
 
 MAX_LENGTH = 4096
 # Its square is still above zero in fp16.
 _SMALLEST_SCALE = 2.0**-10
 
-_BETWEEN = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 _ENDS = ("COMPLEX_ABS", "REAL", "IMAG", "CAST")
 
 
 def is_link(node: Node) -> bool:
     x = node.input(0)
-    return node.op == "RFFT2D" or (node.op in (*_BETWEEN, *_ENDS) and bool(x and x.dtype == "complex64"))
+    return node.op == "RFFT2D" or (node.op in (*RESHAPES, *_ENDS) and bool(x and x.dtype == "complex64"))
 
 
 def chain_of(graph: Graph, node: Node) -> tuple[Node, ...]:

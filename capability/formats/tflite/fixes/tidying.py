@@ -22,9 +22,13 @@ def tensors_read(subgraph: Any) -> set[int]:
     return read | set(indices(subgraph.outputs))
 
 
-def builtin_of(model: Any, operator: Any) -> int:
-    code = model.operatorCodes[operator.opcodeIndex]
+def builtin_number(code: Any) -> int:
+    """Old files have it only in the deprecated field, which ends at 127."""
     return int(max(code.builtinCode, code.deprecatedBuiltinCode))
+
+
+def builtin_of(model: Any, operator: Any) -> int:
+    return builtin_number(model.operatorCodes[operator.opcodeIndex])
 
 
 def has_effects(model: Any, operator: Any) -> bool:

@@ -393,10 +393,9 @@ def _constant(node: Node, b: Builder) -> Built:
 
 _SELECTIONS = ("Clip", "Max", "Min", "Relu")
 _INDEX_TYPES = ("int32", "int64")
-_REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
 
 _STEPS: dict[str, Recipe] = {
-    **dict.fromkeys(("Squeeze", "Unsqueeze", *(f"Reduce{name}" for name in _REDUCTIONS)), _with_axes),
+    **dict.fromkeys(("Squeeze", "Unsqueeze", *arithmetic.REDUCTIONS), _with_axes),
     **dict.fromkeys(("Softmax", "LogSoftmax", "Hardmax"), _softmax),
     **dict.fromkeys(_SELECTIONS, _selection),
     **dict.fromkeys(("AveragePool", "MaxPool"), _pool),

@@ -23,7 +23,7 @@ Conditions: the element type is known.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from capability.fixes.interface import Refusal
 from capability.formats.onnx.fixes.builder import Builder, Built, Operand, rank_of, scalar, tensor_at
@@ -178,9 +178,14 @@ def prelu_by_selection(node: Node, b: Builder) -> Built:
     return b.op("Where", b.op("Greater", x, scalar(0, x)), x, b.op("Mul", x, slope))
 
 
-def log_softmax(node: Node, b: Builder) -> Built:
+def less_its_maximum(node: Node, b: Builder) -> tuple[str, Sequence[int]]:
+    """A softmax's input, shifted so that no power overflows, and the axes that it is taken over."""
     x = tensor_at(node, 0)
     axis = node.attrs["axis"] % rank_of(x)
     axes = [axis] if node.version >= 13 else range(axis, rank_of(x))
-    shifted = b.op("Sub", x, b.with_axes("ReduceMax", x, axes))
+    return b.op("Sub", x, b.with_axes("ReduceMax", x, axes)), axes
+
+
+def log_softmax(node: Node, b: Builder) -> Built:
+    shifted, axes = less_its_maximum(node, b)
     return b.op("Sub", shifted, b.op("Log", b.with_axes("ReduceSum", b.op("Exp", shifted), axes)))

@@ -39,6 +39,10 @@ from capability.formats.onnx.fixes.recipes.conditions import only_for
 from capability.graph import dtypes
 from capability.graph.model import Node, Value
 
+REDUCTIONS = tuple(
+    f"Reduce{kind}" for kind in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
+)
+
 #: Reflecting takes a Slice for each row.
 _MAX_COPIES = 16
 

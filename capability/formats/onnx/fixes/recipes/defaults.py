@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from capability.formats.onnx.fixes.builder import Builder, Built, rank_of, tensor_at
+from capability.formats.onnx.fixes.recipes.arithmetic import REDUCTIONS
 from capability.formats.onnx.fixes.recipes.conditions import only_for
 from capability.graph.model import Node
 
-_REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
 OPERATORS = {
     "Conv": ("strides", "dilations"),
     **dict.fromkeys(("AveragePool", "MaxPool"), ("strides",)),
     "LayerNormalization": ("axis", "epsilon"),
     **dict.fromkeys(("Pad", "Resize"), ("mode",)),
-    **{f"Reduce{kind}": ("keepdims",) for kind in _REDUCTIONS},
+    **dict.fromkeys(REDUCTIONS, ("keepdims",)),
     "Transpose": ("perm",),
 }
 

@@ -33,6 +33,7 @@ import math
 
 from capability.fixes.interface import Refusal
 from capability.formats.onnx.fixes.builder import Builder, Built, Operand, rank_of, scalar, tensor_at
+from capability.formats.onnx.fixes.recipes.activations import less_its_maximum
 from capability.formats.onnx.fixes.recipes.arithmetic import log_of_one_plus
 from capability.formats.onnx.fixes.recipes.conditions import of_type, on_floats, only_for
 from capability.graph import dtypes
@@ -166,10 +167,8 @@ def in_pairs(node: Node, b: Builder) -> Built:
 
 
 def softmax(node: Node, b: Builder) -> Built:
-    x = tensor_at(node, 0)
-    axis = node.attrs["axis"] % rank_of(x)
-    axes = [axis] if node.version >= 13 else range(axis, rank_of(x))
-    powers = b.op("Exp", b.op("Sub", x, b.with_axes("ReduceMax", x, axes)))
+    shifted, axes = less_its_maximum(node, b)
+    powers = b.op("Exp", shifted)
     return b.op("Div", powers, b.with_axes("ReduceSum", powers, axes))
 
 

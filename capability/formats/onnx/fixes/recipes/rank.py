@@ -24,7 +24,7 @@ import numpy as np
 from capability.fixes.interface import Refusal
 from capability.formats.onnx.fixes import values
 from capability.formats.onnx.fixes.builder import Builder, Built, Operand, ints, result_of, tensor_at
-from capability.formats.onnx.fixes.recipes.arithmetic import all_pads, axes_of
+from capability.formats.onnx.fixes.recipes.arithmetic import REDUCTIONS, all_pads, axes_of
 from capability.formats.onnx.fixes.recipes.conditions import Condition, only_for
 from capability.formats.onnx.fixes.recipes.indexing import sliced_positions
 from capability.formats.onnx.fixes.recipes.layout import LOW_RANK, Elements, around, fixed_shape, take
@@ -244,14 +244,13 @@ _ALONG_AN_AXIS = """
     ArgMax ArgMin Concat CumSum GatherElements Hardmax LogSoftmax LpNormalization ScatterElements Softmax
     Split TopK
 """.split()
-_REDUCTIONS = "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split()
 RESHAPES = ("Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze")
 
 _RULES: dict[str, Callable[[Node, _Views], list[Elements]]] = {
     **dict.fromkeys(RESHAPES, _same_elements),
     **dict.fromkeys((*_ELEMENTWISE, *_WITH_PARAMETERS), _elementwise),
     **dict.fromkeys(_ALONG_AN_AXIS, _along_an_axis),
-    **dict.fromkeys((f"Reduce{name}" for name in _REDUCTIONS), _reduction),
+    **dict.fromkeys(REDUCTIONS, _reduction),
     **dict.fromkeys(("LayerNormalization", "RMSNormalization"), _layer_normalization),
     **dict.fromkeys(("BatchNormalization", "GlobalAveragePool", "GlobalMaxPool"), _per_channel),
     "Expand": _expand,
