@@ -21,6 +21,7 @@ import opcheck
 from benchmarks.accuracy.suite import SET_ASIDE, TUNING, built_models
 from capability.fixes.samples import seeded_inputs
 from capability.graph.reader import read_graph
+from capability.outputs import Tolerance, distance_between
 
 OPSETS = (17, 13, 11)
 OUTCOMES = ("right", "refused", "wrong")
@@ -65,7 +66,8 @@ def fault(
         assert read_graph(converted).opsets[""] == opset, "it is at another opset"
         for actual, wanted in zip(outputs(converted, inputs), expected, strict=True):
             assert actual.shape == wanted.shape, "an output has another shape"
-            np.testing.assert_allclose(actual, wanted, rtol=1e-3, atol=1e-4)
+            beyond = distance_between(wanted, actual, Tolerance()).beyond
+            assert beyond is None, f"an output differs by up to {beyond:.3g}"
     except Exception as error:
         return " ".join(str(error).split())
     return None

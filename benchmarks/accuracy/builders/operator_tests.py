@@ -18,6 +18,7 @@ from onnx.reference import ReferenceEvaluator
 
 from benchmarks.accuracy.builders.recipe import Recipe
 from benchmarks.accuracy.suite import OPERATORS
+from capability.outputs import Tolerance, distance_between
 
 LOWEST_OPSET = 13
 
@@ -88,11 +89,16 @@ def _passes(model: onnx.ModelProto, feeds: dict[str, np.ndarray], outputs: list[
         onnx.checker.check_model(model, full_check=True)
         with np.errstate(all="ignore"):
             results = ReferenceEvaluator(model).run(None, feeds)
-        for result, expected in zip(results, outputs, strict=True):
-            if expected.dtype.kind in "OSU":
-                np.testing.assert_array_equal(result, expected)
-            else:
-                np.testing.assert_allclose(np.float64(result), np.float64(expected), rtol=1e-2, atol=1e-4)
+        return all(
+            _is_same(expected, np.asarray(result)) for result, expected in zip(results, outputs, strict=True)
+        )
     except Exception:  # The checker and the evaluator raise many kinds; each means "not at this opset".
         return False
-    return True
+
+
+def _is_same(expected: np.ndarray, result: np.ndarray) -> bool:
+    if expected.dtype.kind in "OSU" or expected.shape != result.shape:
+        return np.array_equal(expected, result)
+    # As float64, since numpy cannot compute with ONNX's narrow types.
+    wide = expected.astype(np.float64), result.astype(np.float64)
+    return distance_between(*wide, Tolerance(relative=1e-2)).beyond is None
