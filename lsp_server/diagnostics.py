@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
 
 from lsprotocol import types
@@ -25,10 +24,6 @@ _SEVERITIES = {
 _MOST_RELATED = 20
 
 
-def _head(call: Place) -> Place:
-    return call.to(call.at.func) if isinstance(call.at, ast.Call) else call
-
-
 def _shown(session: Workspace, positions: Positions) -> Iterator[tuple[Problem, Place, types.Location]]:
     """Each problem at each of its places. A closed file's export shows only in the files that are open."""
     seen = set()
@@ -36,7 +31,7 @@ def _shown(session: Workspace, positions: Positions) -> Iterator[tuple[Problem, 
         places = [problem.place, *problem.lines.values()]
         if problem.call and not positions.is_open(problem.place.script):
             # Many editors show nothing of a file that is closed.
-            places.append(_head(problem.call))
+            places.append(problem.call.head)
         for place in places:
             cause = None if problem.lines else (problem.place.script, problem.place.span)
             key = (problem.rule, problem.message, place.script, place.span, cause)

@@ -15,7 +15,8 @@ from capability.graph.external import DataFiles, data_changed
 from capability.graph.frames import Frame
 from capability.graph.model import Graph
 from capability.lines import Lines
-from capability.report.model import Location, Report
+from capability.report.locations import library_location
+from capability.report.model import Report
 from capability.settings import Settings
 from capability.stamps import Stamp
 from lsp_server.lint.reading.facts import Link
@@ -69,9 +70,6 @@ def _graph_at(path: Path, stamp: Stamp) -> Graph:
 def read_artifact(request: ArtifactRequest) -> Artifact:
     from capability.engine import analyse
 
-    def as_traced(frame: Frame) -> Location:
-        return Location(path=frame.path, line=frame.line, text=frame.text)
-
     name = request.path.name
     try:
         # Other targets or settings call for judging it again, not for reading it again.
@@ -82,7 +80,7 @@ def read_artifact(request: ArtifactRequest) -> Artifact:
             targets=request.targets,
             settings=request.settings,
             name=name,
-            locate=as_traced,
+            locate=library_location,
         )
     except OpcheckError as error:
         return Artifact(Report(path=name, kind=None, error=str(error)))

@@ -6,6 +6,7 @@ from __future__ import annotations
 import ast
 import re
 
+from lsp_server.lint.parsing import indentation
 from lsp_server.lint.problems import Edit, QuickFix
 from lsp_server.lint.reading.values import CodeCall, Const
 from lsp_server.lint.script import Place, Span
@@ -22,8 +23,7 @@ def _point(place: Place, line: int, column: int) -> Place:
 
 
 def indent_of(place: Place) -> str:
-    line = place.script.line(place.span.line)
-    return line[: len(line) - len(line.lstrip())]
+    return indentation(place.script.line(place.span.line))
 
 
 def stands_alone(statement: Place) -> bool:
@@ -99,11 +99,6 @@ def remove_statement(statement: Place) -> Edit:
 def assigned_value(statement: Place) -> Place | None:
     node = statement.at
     return statement.to(node.value) if isinstance(node, ast.Assign) and len(node.targets) == 1 else None
-
-
-def receiver_text(place: Place) -> str | None:
-    """`converter` in `converter.convert`."""
-    return place.to(place.at.value).text if isinstance(place.at, ast.Attribute) else None
 
 
 def replace_string(place: Place, text: str) -> Edit | None:

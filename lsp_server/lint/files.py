@@ -74,13 +74,7 @@ def _analyse(
     return analyse(graph, targets=targets, settings=settings, name=str(path), brief=brief, examine=examine)
 
 
-def check_cell(
-    source: str,
-    *,
-    earlier: Sequence[str] = (),
-    targets: Sequence[str] | None = None,
-    settings: Settings | None = None,
-) -> Report:
+def check_cell(source: str, *, earlier: Sequence[str] = (), targets: Sequence[str] | None = None) -> Report:
     """Checks a cell's code before it runs. The cells before it give its imports and names.
 
     A location's `cell` counts through `earlier` and then this one, from 1. An earlier cell is reported only
@@ -89,7 +83,7 @@ def check_cell(
     from lsp_server.lint.linter import lint
 
     script = Script.of_cells(None, enumerate([*earlier, source], 1))
-    result = lint(script, settings=settings or load_settings(Path.cwd()), targets=targets or ())
+    result = lint(script, settings=load_settings(Path.cwd()), targets=targets or ())
     first_line = script.cells[-1].first_line
     problems = (
         problem

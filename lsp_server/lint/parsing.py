@@ -168,7 +168,7 @@ def _mask_magics(text: str) -> str:
             call = f"get_ipython().run_line_magic('cd', {rest[3:].strip()!r})"
         else:
             call = f"{UNREAD}()"
-        lines[index] = (indent or _indent(lines[index])) + (f"{assigned} = {call}" if assigned else call)
+        lines[index] = (indent or indentation(lines[index])) + (f"{assigned} = {call}" if assigned else call)
     return "\n".join(lines)
 
 
@@ -183,10 +183,10 @@ def _repair(lines: list[str], index: int, message: str) -> int:
     lacks_body = message.startswith(("expected an indented block", "expected 'except'"))
     if lacks_body and len(starts) > 1 and not lines[start].rstrip().endswith(":"):
         start = starts[-2]
-    indent = _indent(lines[start])
+    indent = indentation(lines[start])
     end = start + 1
     while end < len(lines) and (
-        lines[end].strip()[:1] in ("", ")", "]", "}") or len(_indent(lines[end])) > len(indent)
+        lines[end].strip()[:1] in ("", ")", "]", "}") or len(indentation(lines[end])) > len(indent)
     ):
         end += 1
     has_body = any(line.strip() for line in lines[start + 1 : end])
@@ -200,5 +200,5 @@ def _repair(lines: list[str], index: int, message: str) -> int:
     return start
 
 
-def _indent(line: str) -> str:
+def indentation(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]

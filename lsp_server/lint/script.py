@@ -19,6 +19,7 @@ from msgspec import Struct
 from capability.errors import OpcheckError
 from capability.report.locations import shown_path
 from capability.report.model import Location
+from capability.stamps import Stamp, stamp_of
 
 CODE_SUFFIXES = (".py", ".ipynb")
 MAX_SOURCE_BYTES = 8 << 20
@@ -139,6 +140,16 @@ class Place(Struct, frozen=True):
             text=self.script.line(span.line).strip(),
         )
 
+    @property
+    def head(self) -> Place:
+        """Of a call, without its arguments."""
+        return self.to(self.at.func) if isinstance(self.at, ast.Call) else self
+
+    @property
+    def receiver(self) -> Place | None:
+        """`converter` in `converter.convert`."""
+        return self.to(self.at.value) if isinstance(self.at, ast.Attribute) else None
+
     def to(self, at: ast.AST | Span) -> Place:
         return Place(self.script, at, self.shift)
 
@@ -155,15 +166,12 @@ class Place(Struct, frozen=True):
 
 def load_script(path: Path) -> Script | None:
     """A file that another refers to, or None if it cannot be read. It is kept until it changes."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return _cached_script(path, status.st_mtime_ns, status.st_size)
+    stamp = stamp_of(path)
+    return _cached_script(path, stamp) if stamp else None
 
 
 @lru_cache(maxsize=256)
-def _cached_script(path: Path, modified: int, size: int) -> Script | None:
+def _cached_script(path: Path, stamp: Stamp) -> Script | None:
     try:
         return read_script(path)
     except OpcheckError:

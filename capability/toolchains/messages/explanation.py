@@ -12,7 +12,7 @@ import webencodings
 from capability.errors import OpcheckError
 from capability.phrases import listing
 from capability.report.model import Finding, NodeRef, Report
-from capability.settings import Settings, load_settings
+from capability.settings import load_settings
 from capability.targets.catalog import Catalog
 from capability.targets.target import Target
 from capability.toolchains.messages import pasted
@@ -78,11 +78,9 @@ def read_log(stream: BinaryIO) -> str:
     return str(webencodings.decode(content, "utf-8")[0])
 
 
-def explain_log(
-    log: str, model: Any = None, *, targets: Sequence[str] | None = None, settings: Settings | None = None
-) -> Explanation:
+def explain_log(log: str, model: Any = None, *, targets: Sequence[str] | None = None) -> Explanation:
     """`model` is anything that the engine reads. `targets` says where the log comes from."""
-    settings = settings or load_settings(Path(model) if isinstance(model, str | Path) else Path.cwd())
+    settings = load_settings(Path(model) if isinstance(model, str | Path) else Path.cwd())
     settings = replace(settings, targets=tuple(targets)) if targets else settings
     catalog = settings.catalog
     chosen = catalog.resolve(settings.targets)

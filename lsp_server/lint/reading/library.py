@@ -195,7 +195,7 @@ def call_method(run: Run, receiver: CodeValue, name: str, call: CodeCall) -> Cod
         return tensors.call_method(run, receiver, name, call)
     if isinstance(receiver, Const):
         if name == "write_bytes" and call.args:
-            _link_contents(run, receiver, call.args[0], call, _receiver_place(call))
+            _link_contents(run, receiver, call.args[0], call, call.head.receiver or call.head)
         elif name in ("open", "read_text"):
             return run.heap.new("builtins.open", CodeCall(call.place, call.statement, [receiver, *call.args]))
         return constants.call_on_constant(run, receiver, name, call)
@@ -251,11 +251,6 @@ def _keras_export(run: Run, model: CodeValue, call: CodeCall) -> CodeValue:
         origin: Origin = (tflite.keras_export if to_tflite else other_exporters.keras_onnx)(run, model, call)
         paths.link_argument(run, call, "filepath", 0, writes=True, origin=origin)
     return UNKNOWN
-
-
-def _receiver_place(call: CodeCall) -> Place:
-    head = call.head
-    return head.to(head.at.value) if isinstance(head.at, ast.Attribute) else head
 
 
 def _link_contents(

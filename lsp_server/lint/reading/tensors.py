@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from capability.checks.fp16 import FP16_MAX
 from lsp_server.lint.reading.facts import Use, UseKind
 from lsp_server.lint.reading.installed import LibraryScript
 from lsp_server.lint.reading.run import Run, Trace
@@ -30,7 +31,6 @@ from lsp_server.lint.reading.values import (
 )
 from lsp_server.lint.script import Place
 
-FP16_MAX = 65504.0
 _FP32_MAX = 3.4028234663852886e38
 _TENSOR_DTYPE = Method(Tensor(), "dtype")
 

@@ -185,7 +185,7 @@ class CodeCall(Struct):
 
     @property
     def head(self) -> Place:
-        return self.place.to(self.place.at.func) if isinstance(self.place.at, ast.Call) else self.place
+        return self.place.head
 
     @property
     def values(self) -> list[CodeValue]:

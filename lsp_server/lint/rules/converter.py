@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from lsp_server.lint import devices
-from lsp_server.lint.edits import assigned_value, insert_before, receiver_text, remedy, remove_statement
+from lsp_server.lint.edits import assigned_value, insert_before, remedy, remove_statement
 from lsp_server.lint.problems import Edit, Problem, QuickFix
 from lsp_server.lint.reading.facts import Conversion, Setting
 from lsp_server.lint.reading.values import Const, Name, is_none, items_of, truth
@@ -57,7 +57,7 @@ def _set_optimizations(conversion: Conversion, integer_type: Setting) -> QuickFi
     value = assigned_value(integer_type.statement)
     # `tf.int8` shows the name that TensorFlow goes by here.
     library = re.fullmatch(r"(tf|tensorflow)\.u?int\d+", value.text) if value else None
-    converter = receiver_text(integer_type.place)
+    converter = receiver.text if (receiver := integer_type.place.receiver) else None
     if not (library and converter) or "optimizations" in conversion.settings:
         return QuickFix(title)
     line = f"{converter}.optimizations = [{library[1]}.lite.Optimize.DEFAULT]"
