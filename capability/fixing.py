@@ -160,7 +160,7 @@ def run_fix(
     backend = backend_for(graph.format)
     limits = child.Limits.for_model(graph.size, request.timeout, request.max_memory)
     with workspace(None if request.dry_run else destination.likely) as folder, child.limited(limits):
-        child.prepare(backend.run.__module__)
+        child.preload(backend.run.__module__)
         staged = folder / "original"
         originals += backend.stage(graph.source, staged)
         start = State.of(staged, as_the_original(read_graph(staged), graph), targets)

@@ -21,7 +21,7 @@ from capability.stamps import Stamp, stamp_of
 from capability.targets.catalog import Catalog
 from lsp_server.background import BackgroundReader
 from lsp_server.lint.artifacts import Artifact, ArtifactRequest
-from lsp_server.lint.linter import LintResult, lint, validate
+from lsp_server.lint.linter import LintResult, lint, validate_settings
 from lsp_server.lint.problems import Problem
 from lsp_server.lint.reading.imports import project_roots
 from lsp_server.lint.script import CODE_SUFFIXES, MAX_SOURCE_BYTES, Script, load_script
@@ -174,7 +174,7 @@ class Workspace:
 def read_configuration(folder: Path) -> Configuration:
     try:
         settings = load_settings(folder)
-        validate(settings)
+        validate_settings(settings)
         catalog = settings.catalog
     except OpcheckError as error:
         return Configuration(Settings(), Settings().catalog, str(error))

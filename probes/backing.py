@@ -10,7 +10,7 @@ import msgspec
 from capability.checks.judgement import Cause
 from capability.targets.schema import Limit, Operator, Opset
 from capability.targets.target import Target
-from probes.replay import Case
+from probes.replay import Replayed
 
 _PROSE = {"why", "advice", "evidence", "disagreement", "rule", "id", "ops", "except-ops"}
 _UNSTATED: tuple[object, ...] = (None, "", (), [], "unsupported")
@@ -28,7 +28,7 @@ class _Shown:
     fp16: bool = False
 
 
-def unbacked_facts(target: Target, cases: Sequence[Case]) -> list[str]:
+def unbacked_facts(target: Target, cases: Sequence[Replayed]) -> list[str]:
     """Each as `FORMAT: what it says`."""
     shown = {name: _Shown() for name in target.formats}
     for case in cases:
@@ -37,7 +37,7 @@ def unbacked_facts(target: Target, cases: Sequence[Case]) -> list[str]:
     return [f"{name}: {fact}" for name in target.formats for fact in _unbacked(target, name, shown[name])]
 
 
-def _learn(shown: dict[str, _Shown], target: Target, case: Case) -> None:
+def _learn(shown: dict[str, _Shown], target: Target, case: Replayed) -> None:
     view = case.judgement.view
     support, seen = target.formats[view.graph.format], shown[view.graph.format]
     running, refused = set(), set()
@@ -61,7 +61,7 @@ def _learn(shown: dict[str, _Shown], target: Target, case: Case) -> None:
         layers.refused |= {name for op in refused & support.ops.keys() for name in support.ops[op].lowers_to}
 
 
-def _borne_out(cause: Cause, case: Case) -> bool:
+def _borne_out(cause: Cause, case: Replayed) -> bool:
     if cause.effect == "at-risk":
         return bool(case.answer.wrong_numbers)
     return cause.effect in ("note", case.answer.verdict)

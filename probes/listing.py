@@ -9,7 +9,7 @@ from itertools import groupby
 from capability.checks.judgement import Judgement
 from capability.report.causes import describe
 from capability.toolchains.runner import Answer
-from probes.replay import Case, Replay
+from probes.replay import Replay, Replayed
 
 
 def describe_answer(answer: Answer) -> str:
@@ -18,7 +18,7 @@ def describe_answer(answer: Answer) -> str:
     return " ".join(filter(None, notes))
 
 
-def list_disagreements(cases: Sequence[Case]) -> Iterator[str]:
+def list_disagreements(cases: Sequence[Replayed]) -> Iterator[str]:
     """By operator. Probes that went wrong in the same way share their lines."""
     for op, group in groupby(sorted(cases, key=lambda case: case.probe.op), lambda case: case.probe.op):
         yield op

@@ -18,7 +18,7 @@ from capability.toolchains.definitions import Toolchain
 from capability.toolchains.runner import TIMEOUT, Answer, ToolchainSession
 from probes.inputs import probe_inputs
 from probes.probe import Probe
-from probes.records import Entry, Record, digest, read_record, write_record
+from probes.records import Record, RecordedAnswer, digest, read_record, write_record
 
 SAVE_EVERY_SECONDS = 15
 
@@ -77,7 +77,7 @@ def record(
             if again or each.probe.id not in known or known[each.probe.id].digest != each.digest
         ]
         forgotten = known.keys() - {probe.id for probe in probes}
-        fresh: dict[str, Entry] = {}
+        fresh: dict[str, RecordedAnswer] = {}
 
         def save() -> Record:
             # Read again, so that two runs on different probes keep each other's answers.
@@ -90,7 +90,7 @@ def record(
         saved = time.monotonic()
         try:
             for each in pending:
-                fresh[each.probe.id] = Entry(each.digest, _ask(session, each, timeout))
+                fresh[each.probe.id] = RecordedAnswer(each.digest, _ask(session, each, timeout))
                 if time.monotonic() - saved > SAVE_EVERY_SECONDS:
                     save()
                     saved = time.monotonic()

@@ -28,7 +28,7 @@ _Rows = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Entry:
+class RecordedAnswer:
     digest: str
     """Of the probe's model, so that an answer does not outlive a change to the probe."""
     answer: Answer
@@ -37,7 +37,7 @@ class Entry:
 @dataclass(frozen=True)
 class Record:
     version: str
-    entries: dict[str, Entry]
+    entries: dict[str, RecordedAnswer]
     """By probe id."""
 
 
@@ -57,7 +57,7 @@ def read_record(target: str, folder: Path | None = None) -> Record:
     entries = {}
     for probe, (model, verdict, numbers, cpu_ops, message) in sorted(rows.items()):
         ops = tuple(cpu_ops.split(",")) if cpu_ops else ()
-        entries[probe] = Entry(
+        entries[probe] = RecordedAnswer(
             model, Answer(cast(AnswerKind, verdict), message, ops, wrong_numbers[numbers], version)
         )
     return Record(version, entries)

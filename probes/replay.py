@@ -20,7 +20,7 @@ from probes.records import folder_of, read_record
 
 
 @dataclass(frozen=True)
-class Case:
+class Replayed:
     probe: Probe
     answer: Answer
     judgement: Judgement = field(repr=False)
@@ -42,17 +42,17 @@ class Known:
 class Replay:
     target: Target
     known: Mapping[str, Known]
-    cases: list[Case] = field(default_factory=list)
+    cases: list[Replayed] = field(default_factory=list)
     """The probes on which the toolchain gave a verdict."""
     unrecorded: list[str] = field(default_factory=list)
     """The probes that are new or changed since the record was made."""
 
     @property
-    def disagreements(self) -> list[Case]:
+    def disagreements(self) -> list[Replayed]:
         return [case for case in self.cases if case.kind]
 
     @property
-    def surprises(self) -> list[Case]:
+    def surprises(self) -> list[Replayed]:
         return [case for case in self.disagreements if not self._is_known(case)]
 
     @property
@@ -61,7 +61,7 @@ class Replay:
         current = {case.probe.id for case in self.disagreements if self._is_known(case)}
         return [name for name in self.known if name not in current and name not in self.unrecorded]
 
-    def _is_known(self, case: Case) -> bool:
+    def _is_known(self, case: Replayed) -> bool:
         return case.probe.id in self.known and self.known[case.probe.id].kind == case.kind
 
 
@@ -80,7 +80,7 @@ def replay(built: Sequence[Built], targets: Sequence[Target], folder: Path | Non
             if entry is None or entry.digest != digest:
                 result.unrecorded.append(each.probe.id)
             elif entry.answer.verdict != "timeout":
-                result.cases.append(Case(each.probe, entry.answer, judge(graph, result.target, views)))
+                result.cases.append(Replayed(each.probe, entry.answer, judge(graph, result.target, views)))
     return replays
 
 

@@ -16,8 +16,8 @@ from benchmarks.accuracy.suite import (
     SET_ASIDE,
     TUNING,
     Model,
+    benchmark_cache,
     built_models,
-    cache_folder,
     sample,
 )
 from benchmarks.accuracy.summary import summary
@@ -121,7 +121,7 @@ def _measure(arguments: argparse.Namespace) -> int:
         models = _models(arguments, part)
         for toolchain in _toolchains(arguments):
             try:
-                answers = measure.measure(
+                answers = measure.record_answers(
                     toolchain,
                     models,
                     measure.ANSWERS / part,
@@ -177,7 +177,7 @@ def _summary(arguments: argparse.Namespace) -> int:
 def _score(arguments: argparse.Namespace) -> int:
     toolchains, cases = _toolchains(arguments), _cases(arguments)
     if not arguments.markdown:
-        print(*tables.disagreements(cases), f"\nThe files are in {cache_folder()}\n", sep="\n")
+        print(*tables.disagreements(cases), f"\nThe files are in {benchmark_cache()}\n", sep="\n")
     targets = [each.target for each in toolchains if any(case.target == each.target for case in cases)]
     print(*tables.score_tables(cases, targets, markdown=arguments.markdown), sep="\n\n")
     return 0
@@ -212,12 +212,12 @@ def _repair(arguments: argparse.Namespace) -> int:
 
 def _repair_jobs(
     arguments: argparse.Namespace, part: str, toolchains: list[Toolchain]
-) -> Iterator[repair.Job]:
+) -> Iterator[repair.RepairBatch]:
     for target, answers in _recorded(arguments, part, toolchains).items():
         if refused := [model for model, answer in answers.items() if score.is_refusal(answer)]:
             version = answers[refused[0]].version
             options = (arguments.timeout, arguments.ask, arguments.again, arguments.patient)
-            yield repair.Job(part, target, version, refused, *options)
+            yield repair.RepairBatch(part, target, version, refused, *options)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from benchmarks.accuracy.builders.recipe import Recipe, build_missing
+from benchmarks.accuracy.builders.recipe import ModelRecipe, build_missing
 from capability.errors import OpcheckError
 
 BUILDERS = {
@@ -29,7 +29,7 @@ def add_extra_models(folder: Path) -> bool:
     paths = [path for path in sorted(folder.glob("*")) if path.suffix in (".onnx", ".tflite")]
     if not paths:
         raise OpcheckError(f"{folder} has no .onnx or .tflite files")
-    return not build_missing(Recipe(extra_name(path), partial(shutil.copyfile, path)) for path in paths)
+    return not build_missing(ModelRecipe(extra_name(path), partial(shutil.copyfile, path)) for path in paths)
 
 
 def extra_name(path: Path) -> str:

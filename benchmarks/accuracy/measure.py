@@ -10,7 +10,7 @@ from benchmarks.accuracy.suite import Model
 from capability.toolchains.comparison import plan_trial
 from capability.toolchains.definitions import Toolchain
 from capability.toolchains.runner import Answer, ToolchainSession
-from probes.records import Entry, Record, read_record, write_record
+from probes.records import Record, RecordedAnswer, read_record, write_record
 
 ANSWERS = Path(__file__).parent / "answers"
 
@@ -25,7 +25,7 @@ def recorded(target: str, models: Sequence[Model], folder: Path) -> dict[Model, 
     }
 
 
-def measure(
+def record_answers(
     toolchain: Toolchain, models: Sequence[Model], folder: Path, *, timeout: float, again: bool = False
 ) -> dict[Model, Answer]:
     """Record the missing answers, and return them all. A new version of the toolchain starts afresh."""
@@ -45,7 +45,7 @@ def measure(
             if model.dims:
                 inputs = plan_trial(model.path, inputs, model.dims).inputs
             answer = session.ask(model.path, timeout=timeout, compare=True, inputs=inputs)
-            entry = Entry(fingerprint(model.path), replace(answer, log=""))
+            entry = RecordedAnswer(fingerprint(model.path), replace(answer, log=""))
             entries = read_record(target, folder).entries | {model.name: entry}
             write_record(target, Record(version, entries), folder)
     return recorded(target, models, folder)

@@ -16,7 +16,7 @@ import opcheck
 from benchmarks.accuracy.content import content_digest
 from benchmarks.accuracy.fingerprint import fingerprint
 from benchmarks.accuracy.repairs import Remaining, Repair, read_repairs, write_repairs
-from benchmarks.accuracy.suite import PUBLISHED, SET_ASIDE, Model, cache_folder
+from benchmarks.accuracy.suite import PUBLISHED, SET_ASIDE, Model, benchmark_cache
 from capability.graph.reader import read_graph
 from capability.toolchains import logs
 from capability.toolchains.comparison import Array, plan_trial
@@ -31,7 +31,7 @@ Ask = Literal["all", "hopeful", "none"]
 
 
 @dataclass(frozen=True)
-class Job:
+class RepairBatch:
     """The refused models of one part on one target. Jobs share no file, so they can run side by side."""
 
     part: str
@@ -46,7 +46,7 @@ class Job:
     """Whether to ask again where time ran out."""
 
 
-def run(job: Job) -> None:
+def run(job: RepairBatch) -> None:
     """Saves as it goes, and does nothing that is recorded already."""
     known = read_repairs(job.part, job.target)
     with ToolchainSession(job.target) as session:
@@ -69,7 +69,7 @@ def run(job: Job) -> None:
                 print(f"{job.target}  {_outcome(repair)}  {model.name}  ({seconds})", flush=True)
 
 
-def _up_to_date(before: Repair | None, model: Model, job: Job) -> Repair:
+def _up_to_date(before: Repair | None, model: Model, job: RepairBatch) -> Repair:
     if before and before.opcheck == _stamp(model):
         path = _fixed_path(model, job)
         if not _needs_asking(_with_known_answer(before, before, job), job):
@@ -79,7 +79,7 @@ def _up_to_date(before: Repair | None, model: Model, job: Job) -> Repair:
     return _fixed(model, job)
 
 
-def _with_known_answer(repair: Repair, before: Repair | None, job: Job) -> Repair:
+def _with_known_answer(repair: Repair, before: Repair | None, job: RepairBatch) -> Repair:
     same = before and before.answer and (before.fixed, before.answer.version) == (repair.fixed, job.version)
     if before and same and not (job.patient and before.timed_out):
         return msgspec.structs.replace(
@@ -88,14 +88,14 @@ def _with_known_answer(repair: Repair, before: Repair | None, job: Job) -> Repai
     return msgspec.structs.replace(repair, answer=None, same_on_reference=None)
 
 
-def _needs_asking(repair: Repair, job: Job) -> bool:
+def _needs_asking(repair: Repair, job: RepairBatch) -> bool:
     wanted = job.ask == "all" or (job.ask == "hopeful" and repair.hopeful)
     return wanted and bool(repair.fixed) and repair.answer is None
 
 
-def _fixed_path(model: Model, job: Job) -> Path:
+def _fixed_path(model: Model, job: RepairBatch) -> Path:
     """In a folder of its own, with its weights."""
-    return cache_folder() / "fixed" / job.target / model.name / model.name
+    return benchmark_cache() / "fixed" / job.target / model.name / model.name
 
 
 @cache
@@ -111,7 +111,7 @@ def _stamp(model: Model) -> str:
     return " ".join([code_digest(), *(f"{name}={size}" for name, size in model.dims.items())])
 
 
-def _fixed(model: Model, job: Job) -> Repair:
+def _fixed(model: Model, job: RepairBatch) -> Repair:
     repair = Repair(model=model.name, original=fingerprint(model.path), opcheck=_stamp(model))
     output = _fixed_path(model, job)
     shutil.rmtree(output.parent, ignore_errors=True)

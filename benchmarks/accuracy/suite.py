@@ -68,7 +68,7 @@ def part_of(architecture: str) -> str:
     return SET_ASIDE if int.from_bytes(digest) % 3 == 0 else TUNING
 
 
-def cache_folder() -> Path:
+def benchmark_cache() -> Path:
     if chosen := os.environ.get("OPCHECK_BENCHMARK_CACHE"):
         return Path(chosen)
     variable = "LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME"
@@ -77,7 +77,7 @@ def cache_folder() -> Path:
 
 def built_models(part: str, patterns: Sequence[str] = ()) -> list[Model]:
     """The part's files whose names match a glob; all of them if there is none."""
-    paths = [path for path in (cache_folder() / part).glob("*") if path.suffix in (".onnx", ".tflite")]
+    paths = [path for path in (benchmark_cache() / part).glob("*") if path.suffix in (".onnx", ".tflite")]
     if part == PUBLISHED:
         paths = [path for path in paths if path.name in BY_NAME]
     if not paths:

@@ -8,9 +8,9 @@ from typing import Literal
 
 from benchmarks.accuracy.suite import part_of
 
-Result = Literal["runs", "fails at inference", "falls back", "fails"]
+DeviceResult = Literal["runs", "fails at inference", "falls back", "fails"]
 #: By whether the model compiled wholly for the device, and whether it ran with the CPU allowed to help.
-RESULTS: Mapping[tuple[bool, ...], Result] = {
+RESULTS: Mapping[tuple[bool, ...], DeviceResult] = {
     (True, True): "runs",
     (True, False): "fails at inference",
     (False, True): "falls back",
@@ -45,7 +45,7 @@ class Case:
     row: str
     """The conditions that name its row in the tables."""
     model: bytes
-    results: dict[str, Result]
+    results: dict[str, DeviceResult]
     """By device."""
     devices: tuple[str, ...] = ()
     """Those in whose sample it is."""
@@ -60,9 +60,9 @@ class Case:
         return part_of(f"{self.family} {self.row}")
 
 
-def stratify(results: Iterable[Mapping[str, Result]], size: int) -> Iterator[tuple[str, ...]]:
+def stratify(results: Iterable[Mapping[str, DeviceResult]], size: int) -> Iterator[tuple[str, ...]]:
     """For each of one family's draws, the devices that keep it: the first `size` with each result."""
-    seen: Counter[tuple[str, Result]] = Counter()
+    seen: Counter[tuple[str, DeviceResult]] = Counter()
     for each in results:
         seen.update(each.items())
         yield tuple(device for device, result in each.items() if seen[device, result] <= size)

@@ -15,7 +15,7 @@ from typing import Any
 import onnx
 from google.protobuf.json_format import MessageToDict
 
-from benchmarks.hardware.tables import Subject
+from benchmarks.hardware.tables import OperatorForm
 
 #: A generator's loops over an operator's arguments.
 _LOOPS = (
@@ -29,17 +29,17 @@ _QUANTIZED_TYPES = ("FLOAT", "INT32", "INT64", "BOOL")
 _FORMS_PER_TURN = 2
 _TRIES = 10
 
-Builder = Callable[[], onnx.ModelProto]
+ModelMaker = Callable[[], onnx.ModelProto]
 
 
 @dataclass(frozen=True)
 class Draw:
     properties: dict[str, str]
     """Encoded as in the tables."""
-    build: Builder
+    build: ModelMaker
 
 
-def pick(generator: Any, count: int, rng: random.Random) -> list[tuple[Builder, dict[str, Any]]]:
+def pick(generator: Any, count: int, rng: random.Random) -> list[tuple[ModelMaker, dict[str, Any]]]:
     """Up to `count` of a generator's cases, without running through its millions or building any."""
 
     def one_of(options: Iterable[Any]) -> list[Any]:
@@ -53,7 +53,7 @@ def pick(generator: Any, count: int, rng: random.Random) -> list[tuple[Builder, 
     generator.get_input_and_infinite_attribute_combinations = lambda: one_of(inputs)
     generator._create_model = partial(partial, generator._create_model)
 
-    def turns() -> Iterator[tuple[Builder, dict[str, Any]]]:
+    def turns() -> Iterator[tuple[ModelMaker, dict[str, Any]]]:
         for _ in range(count * _TRIES):
             for arguments, tags in generator.iter():
                 # This loop must run whole: of the quantized forms that share a row, only its first was tried.
@@ -63,7 +63,7 @@ def pick(generator: Any, count: int, rng: random.Random) -> list[tuple[Builder, 
     return list(islice(turns(), count))
 
 
-def draws(subject: Subject, count: int, rng: random.Random) -> Iterator[Draw]:
+def draws(subject: OperatorForm, count: int, rng: random.Random) -> Iterator[Draw]:
     from winml.modelkit.analyze.runtime_checker import result_processor as rows
     from winml.modelkit.analyze.utils.model_utils import encode_rule_condition_value_for_parquet as encode
 
@@ -81,7 +81,7 @@ def draws(subject: Subject, count: int, rng: random.Random) -> Iterator[Draw]:
         yield Draw({name: encode(value) for name, value in row.items() if name not in unbounded}, build)
 
 
-def _generator(subject: Subject) -> Any:
+def _generator(subject: OperatorForm) -> Any:
     from winml.modelkit.onnx import ONNXDomain
     from winml.modelkit.pattern.op_input_gen import QDQGenerator, get_runtime_checker_op
 

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.accuracy.suite import cache_folder
-from benchmarks.hardware.cases import Case, Result, stratify
-from benchmarks.hardware.drawing import Builder, draws
-from benchmarks.hardware.tables import Subject, list_tables, look_up
+from benchmarks.accuracy.suite import benchmark_cache
+from benchmarks.hardware.cases import Case, DeviceResult, stratify
+from benchmarks.hardware.drawing import ModelMaker, draws
+from benchmarks.hardware.tables import OperatorForm, list_tables, look_up
 from capability.errors import OpcheckError
 
 WHEEL = "winml-cli==0.4.0"
@@ -30,7 +30,9 @@ IR_VERSION = 11
 
 
 def load_sample(seed: int) -> list[Case]:
-    path = cache_folder() / "hardware" / f"{SHA256[:8]}-{seed}-{DRAWS_PER_FAMILY}-{CASES_PER_RESULT}.msgpack"
+    path = (
+        benchmark_cache() / "hardware" / f"{SHA256[:8]}-{seed}-{DRAWS_PER_FAMILY}-{CASES_PER_RESULT}.msgpack"
+    )
     if not path.exists():
         encoded = msgspec.msgpack.encode(_make(seed))
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -61,10 +63,10 @@ def _make(seed: int) -> list[Case]:
 
 
 def _family(
-    wheel: zipfile.ZipFile, tables: Mapping[Subject, Mapping[str, str]], rng: random.Random
+    wheel: zipfile.ZipFile, tables: Mapping[OperatorForm, Mapping[str, str]], rng: random.Random
 ) -> Iterator[Case]:
     # By row, so that a row counts once however many opsets have it.
-    found: dict[str, tuple[Subject, Builder, dict[str, Result]]] = {}
+    found: dict[str, tuple[OperatorForm, ModelMaker, dict[str, DeviceResult]]] = {}
     for subject in rng.sample(list(tables), len(tables)):
         drawn = list(draws(subject, DRAWS_PER_FAMILY // len(tables), rng))
         properties = [each.properties for each in drawn]

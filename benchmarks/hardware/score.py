@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from benchmarks.accuracy.score import REJECTIONS, Share
-from benchmarks.hardware.cases import DEVICES, Case, Result
+from benchmarks.hardware.cases import DEVICES, Case, DeviceResult
 from capability.checks.judge import judge
 from capability.errors import OpcheckError
 from capability.graph.reader import read_graph
@@ -21,7 +21,7 @@ class Judged:
     """The limits or operators that the verdict rests on."""
 
     @property
-    def result(self) -> Result:
+    def result(self) -> DeviceResult:
         return self.case.results[self.device]
 
     @property

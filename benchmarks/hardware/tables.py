@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from benchmarks.hardware.cases import DEVICES, RESULTS, Result
+from benchmarks.hardware.cases import DEVICES, RESULTS, DeviceResult
 
 _FOLDER = "winml/modelkit/analyze/rules/runtime_check_rules"
 _FILE = re.compile(rf"{_FOLDER}/(\w+)/([A-Za-z0-9]+)_\1_([a-z.]+)_opset(\d+)(_qdq)?\.parquet")
@@ -15,7 +15,7 @@ _NONE = '{"t":"none"}'
 
 
 @dataclass(frozen=True, order=True)
-class Subject:
+class OperatorForm:
     op: str
     domain: str
     opset: int
@@ -26,19 +26,19 @@ class Subject:
         return f"{self.op}.qdq" if self.quantized else self.op
 
 
-def list_tables(wheel: zipfile.ZipFile) -> dict[Subject, dict[str, str]]:
+def list_tables(wheel: zipfile.ZipFile) -> dict[OperatorForm, dict[str, str]]:
     """Each subject's file for each device. Patterns are left out: some of their results are only deduced."""
     devices = {device.tables: name for name, device in DEVICES.items()}
-    tables: dict[Subject, dict[str, str]] = {}
+    tables: dict[OperatorForm, dict[str, str]] = {}
     for match in filter(None, map(_FILE.fullmatch, wheel.namelist())):
         folder, op, domain, opset, quantized = match.groups()
         if folder in devices and not op.endswith("Pattern"):
-            subject = Subject(op, domain, int(opset), bool(quantized))
+            subject = OperatorForm(op, domain, int(opset), bool(quantized))
             tables.setdefault(subject, {})[devices[folder]] = match[0]
     return dict(sorted(tables.items()))
 
 
-def look_up(table: bytes, cases: Sequence[Mapping[str, str]]) -> list[tuple[str, Result] | None]:
+def look_up(table: bytes, cases: Sequence[Mapping[str, str]]) -> list[tuple[str, DeviceResult] | None]:
     """For each case's encoded properties: its row's conditions and result, if there is such a row."""
     import pyarrow
     from pyarrow import compute, parquet

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.accuracy.builders.published import fetch_wheel
-from benchmarks.accuracy.suite import PUBLISHED, Model, cache_folder
+from benchmarks.accuracy.suite import PUBLISHED, Model, benchmark_cache
 from capability.graph.reader import read_graph
 
 COUNT = 48
@@ -54,7 +54,7 @@ def _pictures(sources: list[tuple[str, Box]], scaling: tuple, model: Model, coun
 
 
 def _published(name: str) -> str:
-    return str(cache_folder() / PUBLISHED / name)
+    return str(benchmark_cache() / PUBLISHED / name)
 
 
 @cache
@@ -184,7 +184,7 @@ def has_samples(model: Model) -> bool:
 
 
 def samples_for(model: Model) -> Path:
-    path = cache_folder() / "samples" / f"{model.architecture}.npz"
+    path = benchmark_cache() / "samples" / f"{model.architecture}.npz"
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
         np.savez(path, **_MAKERS[model.architecture](model))

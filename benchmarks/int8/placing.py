@@ -9,7 +9,7 @@ import msgspec
 
 import opcheck
 from benchmarks.accuracy.repair import sizes_for
-from benchmarks.accuracy.suite import PUBLISHED, SET_ASIDE, Model, cache_folder
+from benchmarks.accuracy.suite import PUBLISHED, SET_ASIDE, Model, benchmark_cache
 from benchmarks.int8.data import samples_for
 from capability.fixes.samples import seeded_inputs
 from capability.graph.reader import read_graph
@@ -18,7 +18,7 @@ from capability.toolchains.runner import ToolchainSession
 _MADE_UP = 32
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class PlacingResult(msgspec.Struct, frozen=True):
     predicted: str
     verdict: str
     meets_floor: bool
@@ -31,7 +31,7 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 def fixed_path(model: Model, target: str) -> Path:
-    return cache_folder() / "int8" / target / model.name / model.name
+    return benchmark_cache() / "int8" / target / model.name / model.name
 
 
 def _data(model: Model, dims: dict[str, int]) -> object:
@@ -42,7 +42,7 @@ def _data(model: Model, dims: dict[str, int]) -> object:
     return (seeded_inputs(graph, dims, seed=seed, sizes=(1, 32)) for seed in range(_MADE_UP))
 
 
-def _place(model: Model, target: str, session: ToolchainSession) -> Outcome:
+def _place(model: Model, target: str, session: ToolchainSession) -> PlacingResult:
     """With `allow`, so that one run tells what the default would do and what the compiler says."""
     output, dims = fixed_path(model, target), sizes_for(model, target)
     shutil.rmtree(output.parent, ignore_errors=True)
@@ -53,7 +53,7 @@ def _place(model: Model, target: str, session: ToolchainSession) -> Outcome:
             model.path, targets=[target], output=output, dims=dims, inputs=data, allow=["quantize"]
         )
     except Exception as error:  # It counts as not placed, and must not end the run.
-        return Outcome("error", "not written", False, remarks=repr(error))
+        return PlacingResult("error", "not written", False, remarks=repr(error))
     quality = result.quantization
     remarks = [f"{x.name[-20:]} {x.snr_db} dB" for x in quality.outputs[:4]] if quality else []
     remarks += [each.cause for each in result.remaining][:4] + [
@@ -65,12 +65,12 @@ def _place(model: Model, target: str, session: ToolchainSession) -> Outcome:
         verdict = answer.verdict
         remarks += [f"toolchain: {answer.cpu_ops} {answer.message}"] * (verdict != result.after[target])
     activations = quality.activations if quality else ""
-    return Outcome(
+    return PlacingResult(
         result.after[target], verdict, not quality or quality.meets_floor, activations, "; ".join(remarks)
     )
 
 
-def place_all(models: Iterable[Model], target: str, *, again: bool) -> list[Outcome]:
+def place_all(models: Iterable[Model], target: str, *, again: bool) -> list[PlacingResult]:
     outcomes = []
     with ToolchainSession(target) as session:
         for model in models:
@@ -78,7 +78,7 @@ def place_all(models: Iterable[Model], target: str, *, again: bool) -> list[Outc
             if again or not record.exists():
                 outcome = _place(model, target, session)
                 record.write_bytes(msgspec.json.encode(outcome))
-            outcomes.append(each := msgspec.json.decode(record.read_bytes(), type=Outcome))
+            outcomes.append(each := msgspec.json.decode(record.read_bytes(), type=PlacingResult))
             if model.part != SET_ASIDE:
                 floor = "" if each.meets_floor else ", below the floor"
                 seconds = time.monotonic() - started
@@ -90,7 +90,7 @@ def place_all(models: Iterable[Model], target: str, *, again: bool) -> list[Outc
     return outcomes
 
 
-def summary(outcomes: list[Outcome]) -> str:
+def summary(outcomes: list[PlacingResult]) -> str:
     placed = [each for each in outcomes if each.is_placed]
     in_vain = sum(each.predicted == "runs" and each.verdict in ("fails", "fallback") for each in outcomes)
     return (

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.scripts.corpus import CACHE, Repository, export_calls
 from capability.settings import Settings
 from lsp_server.lint.linter import LintResult, lint
-from lsp_server.lint.rules.coverage import known
+from lsp_server.lint.rules.coverage import understood_of
 from lsp_server.lint.script import Script, read_script
 from lsp_server.server import collect_rarely
 
@@ -34,7 +34,7 @@ def _at_call(result: LintResult, line: int) -> dict[str, bool]:
     if not origins:
         return {"calls": True, "noted": noted}
     # A call that is reached several times counts by the time that least is known of.
-    each = [known(context, origin) for origin in origins]
+    each = [understood_of(context, origin) for origin in origins]
     facts = {name: all(getattr(one, name) for one in each) for name in ("path", "exporter", "opset")}
     followed = all(origin.forward.followed for origin in origins)
     return {"calls": True, "noted": noted, **facts, "all three": all(facts.values()), "forward()": followed}

@@ -21,7 +21,7 @@ _SUFFIX = "_edgetpu.tflite"
 
 
 @dataclass(frozen=True)
-class Pair:
+class CompiledModel:
     name: str
     verdict: str
     left: Counter[str]
@@ -29,14 +29,14 @@ class Pair:
     foreseen: Counter[str]
 
 
-def pairs_in(folder: Path, part: str) -> Iterator[Pair]:
+def pairs_in(folder: Path, part: str) -> Iterator[CompiledModel]:
     target = load_catalog().get("coral")
     for compiled in sorted(folder.rglob(f"*{_SUFFIX}")):
         name = compiled.name.removesuffix(_SUFFIX)
         original = compiled.with_name(f"{name}.tflite")
         if original.is_file() and part_of(name) == part:
             judgement = judge(read_graph(original), target)
-            yield Pair(
+            yield CompiledModel(
                 str(original.relative_to(folder)),
                 judgement.verdict,
                 Counter(node.op for node in read_graph(compiled).nodes if node.op != "edgetpu-custom-op"),
@@ -44,7 +44,7 @@ def pairs_in(folder: Path, part: str) -> Iterator[Pair]:
             )
 
 
-def score(pairs: Sequence[Pair]) -> Iterator[str]:
+def score(pairs: Sequence[CompiledModel]) -> Iterator[str]:
     """Each disagreement, then the counts. Every pair compiled, so `fails` is always wrong."""
     wrong = [each for each in pairs if each.left != each.foreseen or each.verdict in ("fails", "unknown")]
     for each in wrong:

@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from benchmarks.accuracy.suite import cache_folder
+from benchmarks.accuracy.suite import benchmark_cache
 from capability.toolchains.messages.explanation import Diagnosis, explain_log
 
 #: The rules that stand for each labelled cause.
@@ -35,7 +35,7 @@ def main() -> None:
     labels = tomllib.loads(Path(__file__).with_name("logs.toml").read_text(encoding="utf-8"))["log"]
     right = wrong_targets = 0
     for label in labels:
-        log = (cache_folder() / "logs" / f"{label['id']}.txt").read_text(encoding="utf-8")
+        log = (benchmark_cache() / "logs" / f"{label['id']}.txt").read_text(encoding="utf-8")
         diagnoses = explain_log(log).diagnoses
         is_right = any(_has_the_cause(each, label) for each in diagnoses)
         wrong = {target.partition("@")[0] for each in diagnoses for target in each.targets} - {

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from capability.data.fitting import Fitter
 from capability.data.images import Scaling, read_image
-from capability.data.sources import items_of, spread
+from capability.data.sources import spread, stream_of
 from capability.errors import OpcheckError
 from capability.graph.model import Graph
 
@@ -79,7 +79,7 @@ def samples_of(data: object, fitter: Fitter, scaling: Scaling | None, most: int)
     reader = None
     if scaling is not None and inputs:
         reader = partial(read_image, scaling=scaling, shape=fitter.shape(inputs[0]), dtype=inputs[0].dtype)
-    items = items_of(data, len(inputs), most, reader)
+    items = stream_of(data, len(inputs), most, reader)
     left = most
     for number, (origin, item) in enumerate(items.each):
         try:

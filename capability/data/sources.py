@@ -41,7 +41,7 @@ def _is_nested(item: object) -> bool:
     return isinstance(item, list) and is_array(item)
 
 
-def items_of(data: Any, inputs: int, most: int, read_image: Callable[[Path], Any] | None) -> SampleStream:
+def stream_of(data: Any, inputs: int, most: int, read_image: Callable[[Path], Any] | None) -> SampleStream:
     """`inputs` is how many the model has. Of a collection that can be indexed, `most` items are taken."""
     data = getattr(data, "representative_dataset", data)
     data = getattr(data, "input_gen", data)

@@ -83,7 +83,7 @@ def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     return result
 
 
-def prepare(module: str) -> None:
+def preload(module: str) -> None:
     """Lets the child start and import a module while there is other work to do here."""
     _CHILD.prepare(module)
 

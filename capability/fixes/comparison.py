@@ -20,7 +20,7 @@ def loosest(tolerances: Iterable[Tolerance]) -> Tolerance:
     return Tolerance(*map(max, zip(*map(astuple, tolerances), strict=True)))
 
 
-def describe(tolerance: Tolerance, graph: Graph) -> str:
+def describe_tolerance(tolerance: Tolerance, graph: Graph) -> str:
     terms = (
         [f"{tolerance.steps} quantization steps"]
         if any(step_of(value, graph) for value in graph.outputs)
@@ -32,7 +32,7 @@ def describe(tolerance: Tolerance, graph: Graph) -> str:
     return " + ".join(terms)
 
 
-def compare(expected: Arrays, actual: Arrays, graph: Graph, tolerance: Tolerance) -> float:
+def checked_difference(expected: Arrays, actual: Arrays, graph: Graph, tolerance: Tolerance) -> float:
     """The largest difference. Raises Refusal where it is beyond the tolerance."""
     if expected.keys() != actual.keys():
         raise Refusal("the outputs are not the same ones")

@@ -101,7 +101,7 @@ class _Cutter:
             if not (more := set(_culprits(plan, causes)) - unfit):
                 break
             unfit = unfit | more
-        raise Refusal(f"the device would not take its part either: {standing.describe(causes[0])}")
+        raise Refusal(f"the device would not take its part either: {standing.describe_with_rule(causes[0])}")
 
     def _extracted(self, whole: State, piece: Piece, summary: str) -> State:
         def rewrite(job: Job) -> Change:

@@ -58,7 +58,7 @@ class Trouble:
         return bool(self.overflow or self.drift)
 
 
-def in_fp16(targets: Sequence[Target], graph: Graph) -> list[Target]:
+def fp16_targets(targets: Sequence[Target], graph: Graph) -> list[Target]:
     chosen = [x for x in targets if graph.format in x.formats and x.formats[graph.format].fp16]
     # No device computes the integer sums of dynamic quantization in fp16.
     has_sums = any(node.op in ("ConvInteger", "MatMulInteger") for node in graph.nodes)
@@ -119,7 +119,9 @@ class Examination:
             actual = self._backend.run(path, sample)
             for name, wanted in self._expected[position].items():
                 try:
-                    comparison.compare({name: wanted}, {name: actual[name]}, graph, comparison.FP16)
+                    comparison.checked_difference(
+                        {name: wanted}, {name: actual[name]}, graph, comparison.FP16
+                    )
                 except Refusal:
                     (noise := quality.Noise()).add(wanted, actual[name])
                     found.append(
@@ -234,7 +236,7 @@ def examine(
 ) -> dict[str, Trouble]:
     """For `check`. By target, of those that compute in fp16."""
     data = load_dataset(inputs, graph, {}, scaling, singly=True, most=MOST_SAMPLES)
-    if not (targets := in_fp16(targets, graph)):
+    if not (targets := fp16_targets(targets, graph)):
         return {}
     backend = backend_for(graph.format)
     limits = child.Limits.for_model(graph.size, None, None)
@@ -264,7 +266,7 @@ def _kept_in_fp32(graph: Graph) -> list[str]:
 def mend(mending: Mending, solution: Solution) -> tuple[Solution, dict[str, Trouble], bool]:
     """For `fix`: also what remains by target, and whether the model had any trouble before this stage."""
     state = solution.state
-    targets = [] if solution.parts else in_fp16(state.targets, state.graph)
+    targets = [] if solution.parts else fp16_targets(state.targets, state.graph)
     if not targets or not mending.trials.has_data():
         return solution, {}, False
     try:

@@ -17,7 +17,7 @@ from capability.checks.judgement import Cause, Judgement
 from capability.checks.lookalikes import signature
 from capability.fixes.interface import Fix, Refusal, Rewrite, fixes_for
 from capability.fixes.preview import INHERITED, Blame, Preview, blame_of, edges_of, preview
-from capability.fixes.standing import VERDICTS, describe
+from capability.fixes.standing import VERDICTS, describe_with_rule
 from capability.graph.model import Graph, Node
 from capability.graph.work import total_work, work_of
 from capability.report.causes import why
@@ -306,4 +306,4 @@ def _not_taken(target: Target, fate: Fate) -> Refusal:
     serious = (cause for cause in fate.causes if cause.effect != "note")
     worst = max(serious, key=lambda cause: (Fate.of([cause]).weight, Fate.of([cause]).level))
     stance = "is not known to take" if worst.effect == "unknown" else "would not take"
-    return Refusal(f"{target.id} {stance} the result: {describe(worst)}")
+    return Refusal(f"{target.id} {stance} the result: {describe_with_rule(worst)}")

@@ -83,7 +83,7 @@ def _plan_cut(judgement: Judgement) -> pieces.Cut | None:
         return None
 
 
-def on_the_model(cause: Cause, judgement: Judgement) -> Iterator[Remedy]:
+def model_remedies(cause: Cause, judgement: Judgement) -> Iterator[Remedy]:
     for fix in catalog_for(judgement.view.graph.format).FIXES:
         with suppress(Refusal):
             if remedy := remedies.on_the_model(fix, cause, judgement):
@@ -91,7 +91,7 @@ def on_the_model(cause: Cause, judgement: Judgement) -> Iterator[Remedy]:
 
 
 def remedies_for(cause: Cause, judgement: Judgement) -> Iterator[Remedy]:
-    yield from on_the_model(cause, judgement)
+    yield from model_remedies(cause, judgement)
     if cause.rule in INHERITED:
         return
     legalizer = for_offers(judgement)

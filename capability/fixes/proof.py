@@ -169,9 +169,11 @@ class Proof:
             except Refusal as refusal:
                 raise Refusal(f"{lead}the result does not run: {refusal}") from refusal
             try:
-                largest = max(largest, comparison.compare(expected, actual, self.trials.graph, tolerance))
+                largest = max(
+                    largest, comparison.checked_difference(expected, actual, self.trials.graph, tolerance)
+                )
             except Refusal as refusal:
-                within = comparison.describe(tolerance, self.trials.graph)
+                within = comparison.describe_tolerance(tolerance, self.trials.graph)
                 raise Refusal(f"{lead}{refusal} (tolerance: {within})") from refusal
         return largest
 

@@ -91,7 +91,7 @@ class Quality:
         )
 
 
-def measure(graph: Graph, pairs: Iterable[tuple[Arrays, Arrays]]) -> Quality:
+def quality_of(graph: Graph, pairs: Iterable[tuple[Arrays, Arrays]]) -> Quality:
     """Each pair is the original's outputs and the other model's, as real numbers."""
     declared = {value.name: value for value in graph.outputs}
     noises: dict[str, Noise] = defaultdict(Noise)

@@ -60,7 +60,9 @@ def with_integer_edges(mending: Mending, scheme: Scheme) -> Solution:
     runner, largest = Runner(moved.state, mending.start.graph), before.difference or 0.0
     for inputs, *_ in mending.trials.usual:
         real = Runner(before.state, mending.start.graph).run(inputs)
-        largest = max(largest, comparison.compare(real, runner.run(inputs), before.state.graph, Tolerance()))
+        largest = max(
+            largest, comparison.checked_difference(real, runner.run(inputs), before.state.graph, Tolerance())
+        )
     edges = replace(mending.of(moved.state), data=Spool([runner.fed(mending.trials.usual[0].inputs)]))
     after = edges.cut(edges.solve())
     basis = before.basis if before.applied else mending.proof.basis_of(len(mending.trials.usual))
@@ -234,10 +236,10 @@ class _Stage:
     def _judge(self, candidate: _Candidate) -> _Judged:
         runner = Runner(candidate.solution.state, self.mending.start.graph)
         actual = map(runner.run, self._samples(f"judging {candidate.recipe.activations}"))
-        measured = quality.measure(runner.original, zip(self._expected, actual, strict=True))
+        measured = quality.quality_of(runner.original, zip(self._expected, actual, strict=True))
         metric = self._metric(runner)
         shortfalls = self._shortfalls(measured, metric)
-        remains = [f"{standing.describe(cause)} remains" for cause in candidate.objections[:1]]
+        remains = [f"{standing.describe_with_rule(cause)} remains" for cause in candidate.objections[:1]]
         self._note(candidate.recipe, "; ".join([*(shortfalls or ["meets the floor"]), *remains]))
         return _Judged(candidate, measured, metric, shortfalls)
 

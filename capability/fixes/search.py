@@ -158,7 +158,7 @@ class Search:
                 self._prospects[key] = "good"
             else:
                 # A step on the whole model can open a way for any node.
-                has_step = any(any(offers.on_the_model(cause, judgement)) for cause in worst)
+                has_step = any(any(offers.model_remedies(cause, judgement)) for cause in worst)
                 self._prospects[key] = "open" if has_step else "hopeless"
         return self._prospects[key]
 

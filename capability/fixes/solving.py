@@ -59,7 +59,7 @@ def applied_in(steps: Sequence[Step], proof: Proof, *, compared: bool) -> Iterat
     for _, group in groupby(enumerate(steps, 1), lambda pair: pair[1].move.fix.id):
         ends, run = zip(*group, strict=True)
         fix = run[0].move.fix
-        tolerance = comparison.describe(proof.tolerance(steps[: ends[-1]]), proof.trials.graph)
+        tolerance = comparison.describe_tolerance(proof.tolerance(steps[: ends[-1]]), proof.trials.graph)
         caveats = dict.fromkeys(caveat for step in run for caveat in step.change.caveats)
         exact = not caveats and all(step.move.fix.kind == "exact" for step in run)
         yield Applied(

@@ -49,11 +49,11 @@ def harm(old: Judgement, new: Judgement, *, count_nodes: bool) -> str | None:
     risk = new.at_risk > old.at_risk and (count_nodes or new.verdict != "fails")
     if (worse and not uncovered) or risk or heavier:
         cause = next(iter(_new_causes(old, new) or new.causes))
-        return f"it would make {new.target.id} worse: {describe(cause)}"
+        return f"it would make {new.target.id} worse: {describe_with_rule(cause)}"
     return None
 
 
-def describe(cause: Cause) -> str:
+def describe_with_rule(cause: Cause) -> str:
     return f"{causes.describe(cause)} ({cause.rule})"
 
 

@@ -36,7 +36,7 @@ def home() -> Path:
     return cache_folder() / "toolchains"
 
 
-def is_installed(environment: Environment) -> bool:
+def is_set_up(environment: Environment) -> bool:
     if environment.system_module:
         return not _missing_packages(environment)
     receipt = _folder(environment) / "installed.txt"
@@ -47,7 +47,7 @@ def require(toolchain: Toolchain) -> None:
     """Raises, saying what to install, unless the toolchain can start."""
     environment = toolchain.environment
     _require_system(toolchain)
-    if not is_installed(environment):
+    if not is_set_up(environment):
         packages = ", ".join(environment.packages)
         raise NotInstalledError(f"the toolchain of {toolchain.target} is not installed ({packages})")
 
@@ -59,7 +59,7 @@ def install(toolchain: Toolchain, say: Callable[[str], None]) -> None:
     if toolchain.executes:
         wanted.append(REFERENCES[toolchain.formats[0]].environment)
     for environment in wanted:
-        if not is_installed(environment):
+        if not is_set_up(environment):
             say(f"installing {', '.join(environment.packages)} into {_folder(environment)}")
             try:
                 _build(environment)

@@ -29,7 +29,7 @@ def figures_in(log: str) -> dict[str, float]:
     return {name: sum(map(int, numbers)) for name, numbers in found.items() if numbers}
 
 
-def describe(figures: Mapping[str, float]) -> str:
+def describe_figures(figures: Mapping[str, float]) -> str:
     return ", ".join(
         f"{f'{figures[name]:,.0f}' if name == 'cycles' else show_size(figures[name])} {title}"
         for name, title in _TITLES.items()

@@ -111,7 +111,7 @@ _KNOWN = (
 )
 
 
-def chain_of(error: BaseException | None) -> Iterator[BaseException]:
+def error_chain(error: BaseException | None) -> Iterator[BaseException]:
     for _ in range(8):
         if error is None:
             return
@@ -120,14 +120,14 @@ def chain_of(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def explain_failure(error: BaseException) -> str | None:
-    said = "\n".join(map(str, chain_of(error)))
+    said = "\n".join(map(str, error_chain(error)))
     return next(
         (match.expand(advice) for pattern, advice in _KNOWN if (match := re.search(pattern, said))), None
     )
 
 
 def is_from_an_exporter(error: BaseException) -> bool:
-    frames = (frame for each in chain_of(error) for frame, _ in traceback.walk_tb(each.__traceback__))
+    frames = (frame for each in error_chain(error) for frame, _ in traceback.walk_tb(each.__traceback__))
     return any(_EXPORTERS.search(frame.f_code.co_filename.replace("\\", "/")) for frame in frames)
 
 
@@ -139,7 +139,7 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException, called_at: list[Frame]) -> Failure:
-        chain = list(chain_of(error))
+        chain = list(error_chain(error))
         # An exporter wraps the cause in advice of its own.
         cause = next((each for each in reversed(chain) if str(each).strip()), error)
         said = f"{type(cause).__name__}: {str(cause).strip()}".splitlines()[0][:300]

@@ -64,9 +64,9 @@ def _analyse(
     from capability.graph.reader import read_graph
 
     if settings.ignore or settings.narrow_ignores or any(each.paths for each in settings.overrides):
-        from lsp_server.lint.linter import validate
+        from lsp_server.lint.linter import validate_settings
 
-        validate(settings)
+        validate_settings(settings)
     try:
         graph = read_graph(path)
     except OpcheckError as error:

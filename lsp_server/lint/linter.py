@@ -38,7 +38,7 @@ class LintResult:
     problems: tuple[Problem, ...]
 
 
-def validate(settings: Settings) -> None:
+def validate_settings(settings: Settings) -> None:
     """Raises for a name in `ignore` that is no rule, and for a wrong target anywhere."""
     importlib.import_module("capability.checks.rules")
     where = f"{settings.path}: " if settings.path else ""
@@ -79,7 +79,7 @@ def lint(
     load: Loader = load_script,
 ) -> LintResult:
     """Without `read`, artifacts are left out."""
-    validate(settings)
+    validate_settings(settings)
     settings, catalog = settings.at(script.path), catalog or settings.catalog
     chosen, settings = _choose(script, targets, settings, catalog)
     facts = read_facts(script, load)

@@ -192,8 +192,8 @@ def _proxy_advice(key: str, spec: dict[str, Any]) -> str:
 
 def _toolchains() -> Iterator[Line]:
     from capability.toolchains.catalog import ALL_TOOLCHAINS
-    from capability.toolchains.environments import is_installed
+    from capability.toolchains.environments import is_set_up
 
-    ready = [toolchain.target for toolchain in ALL_TOOLCHAINS if is_installed(toolchain.environment)]
+    ready = [toolchain.target for toolchain in ALL_TOOLCHAINS if is_set_up(toolchain.environment)]
     change = "" if ready else "to ask a real one: opcheck verify MODEL -t TARGET --install"
     yield Line("toolchains", ", ".join(ready) or "none installed; checking needs none", change)

@@ -21,7 +21,7 @@ from capability.toolchains import environments
 from capability.toolchains.agreement import MEANINGS, disagreement
 from capability.toolchains.catalog import ALL_TOOLCHAINS, REFERENCES
 from capability.toolchains.definitions import Toolchain
-from capability.toolchains.figures import describe
+from capability.toolchains.figures import describe_figures
 from capability.toolchains.runner import Answer, ask
 from opcheck.cli.options import add_target_option
 
@@ -136,7 +136,7 @@ def _show_answer(answer: Answer, predicted: TargetResult) -> None:
     for line in filter(None, answer.message.split(" | ")):
         _row("", line)
     if answer.figures:
-        _row("reports", describe(answer.figures))
+        _row("reports", describe_figures(answer.figures))
     if answer.verdict != "fails":
         _row("outputs", "not compared" if answer.wrong_numbers is None else NUMBERS[answer.wrong_numbers])
     kind = disagreement(predicted.verdict, predicted.at_risk, answer)

@@ -52,7 +52,7 @@ class Operator:
     custom_options: bytes | None = None
 
 
-Results = TypeVar("Results", Tensor, list[Tensor])
+TensorOrSeveral = TypeVar("TensorOrSeveral", Tensor, list[Tensor])
 
 
 class Model:
@@ -176,11 +176,11 @@ class Model:
         self,
         op: str,
         inputs: Sequence[Tensor | None],
-        outputs: Results,
+        outputs: TensorOrSeveral,
         intermediates: Sequence[Tensor] = (),
         /,
         **options: Any,
-    ) -> Results:
+    ) -> TensorOrSeveral:
         results = outputs if isinstance(outputs, list) else [outputs]
         self.operators.append(Operator(op, inputs, results, options, intermediates))
         return outputs

@@ -9,7 +9,7 @@ from typing import Any
 from probes.probe import Probe
 from probes.tflite_probes.builder import Model
 
-Recipe = Callable[..., object]
+ModelWriter = Callable[..., object]
 """Adds an operator to a `Model`. Its keyword arguments are what a probe can vary."""
 
 FLOAT = ("float32",)
@@ -27,7 +27,7 @@ RANKS = [(8,), (3, 8), (2, 3, 8), (2, 6, 8, 4), (1, 2, 3, 4, 4), (1, 2, 2, 3, 2,
 
 def cases(
     op: str,
-    recipe: Recipe,
+    recipe: ModelWriter,
     precisions: Sequence[str] = (),
     *together: Mapping[str, Any],
     on: Sequence[str] = USUAL,
@@ -45,13 +45,13 @@ def cases(
             yield _probe(op, recipe, precision, variation)
 
 
-def _probe(op: str, recipe: Recipe, precision: str, variation: Mapping[str, Any]) -> Probe:
+def _probe(op: str, recipe: ModelWriter, precision: str, variation: Mapping[str, Any]) -> Probe:
     words = [precision, *(f"{name}={_spell(value)}" for name, value in variation.items())]
     make = partial(_model, op, recipe, precision, variation)
     return Probe(f"{op}/{','.join(words)}", op, lambda: make().to_bytes(), lambda: make().sample_inputs())
 
 
-def _model(op: str, recipe: Recipe, precision: str, variation: Mapping[str, Any]) -> Model:
+def _model(op: str, recipe: ModelWriter, precision: str, variation: Mapping[str, Any]) -> Model:
     model = Model(precision)
     recipe(model, op, **variation)
     return model

@@ -16,12 +16,12 @@ from probes.tflite_probes.cases import (
     cases,
 )
 
-Pair = int | tuple[int, int]
+HeightWidth = int | tuple[int, int]
 ACTIVATIONS = ["RELU", "RELU6", "RELU_N1_TO_1"]
 BATCHES = [(2, 6, 8, 4), (-1, 6, 8, 4), (1, -1, -1, 4)]
 
 
-def _pair(value: Pair) -> tuple[int, int]:
+def _pair(value: HeightWidth) -> tuple[int, int]:
     return value if isinstance(value, tuple) else (value, value)
 
 
@@ -44,9 +44,9 @@ def conv(
     m: Model,
     op: str,
     shape: Shape = SHAPE,
-    kernel: Pair = 3,
-    stride: Pair = 1,
-    dilation: Pair = 1,
+    kernel: HeightWidth = 3,
+    stride: HeightWidth = 1,
+    dilation: HeightWidth = 1,
     padding: str = "SAME",
     activation: str = "NONE",
     groups: int = 1,
@@ -84,8 +84,8 @@ def transpose_conv(
     m: Model,
     op: str,
     shape: Shape = (1, 4, 4, 4),
-    kernel: Pair = 3,
-    stride: Pair = 2,
+    kernel: HeightWidth = 3,
+    stride: HeightWidth = 2,
     padding: str = "SAME",
     activation: str = "NONE",
     bias: str = "omitted",
@@ -177,8 +177,8 @@ def pool(
     m: Model,
     op: str,
     shape: Shape = SHAPE,
-    kernel: Pair = 2,
-    stride: Pair = 2,
+    kernel: HeightWidth = 2,
+    stride: HeightWidth = 2,
     padding: str = "VALID",
     activation: str = "NONE",
 ) -> None:
@@ -201,7 +201,7 @@ def resize(
     m: Model,
     op: str,
     shape: Shape = (1, 4, 4, 4),
-    to: Pair = 8,
+    to: HeightWidth = 8,
     mode: str = "half_pixel_centers",
     size: str = "constant",
 ) -> None:

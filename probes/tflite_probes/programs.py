@@ -11,9 +11,9 @@ from flatbuffers import flexbuffers
 from probes.probe import Probe
 from probes.tflite_probes import convolution, elementwise, indexing, layout, reduction
 from probes.tflite_probes.builder import Model, Tensor
-from probes.tflite_probes.cases import FLOAT, INT8, SHAPE, USUAL, Recipe, cases
+from probes.tflite_probes.cases import FLOAT, INT8, SHAPE, USUAL, ModelWriter, cases
 
-_RECIPES: dict[str, Recipe] = {
+_RECIPES: dict[str, ModelWriter] = {
     "CONV_2D": convolution.conv,
     "FULLY_CONNECTED": convolution.dense,
     "BATCH_MATMUL": convolution.matmul,

@@ -11,7 +11,7 @@ from benchmarks.accuracy import measure, repair, repairs, suite
 from benchmarks.accuracy.__main__ import main
 from benchmarks.accuracy.build import extra_name
 from benchmarks.accuracy.builders.operator_tests import lowered
-from benchmarks.accuracy.builders.recipe import Recipe, build_missing
+from benchmarks.accuracy.builders.recipe import ModelRecipe, build_missing
 from benchmarks.accuracy.causes import Naming
 from benchmarks.accuracy.content import content_digest
 from benchmarks.accuracy.families import FAMILIES, by_family
@@ -21,7 +21,7 @@ from capability.formats.tflite.fixes import file
 from capability.toolchains.catalog import TOOLCHAINS
 from capability.toolchains.runner import Answer
 from probes import tflite_probes
-from probes.records import Entry, Record, read_record, write_record
+from probes.records import Record, RecordedAnswer, read_record, write_record
 
 
 def model(body="y = Relu(x)", opset=13, output="float[2,3] y"):
@@ -140,7 +140,10 @@ def test_a_recipe_that_fails_leaves_nothing_and_the_rest_are_built(cache):
         path.write_bytes(b"half")
         raise RuntimeError("no")
 
-    recipes = [Recipe("resnet.a.onnx", half_written), Recipe("resnet.b.onnx", lambda path: path.touch())]
+    recipes = [
+        ModelRecipe("resnet.a.onnx", half_written),
+        ModelRecipe("resnet.b.onnx", lambda path: path.touch()),
+    ]
     assert build_missing(recipes) == 1
     assert [path.name for path in cache.rglob("*.onnx")] == ["resnet.b.onnx"]
 
@@ -163,15 +166,18 @@ def test_an_opset_is_lowered_only_while_the_test_still_passes():
 
 def test_score_shows_disagreements_and_leaves_out_stale_and_set_aside_models(cache, capsys):
     build_missing(
-        Recipe(name, lambda path: onnx.save(model(), path))
+        ModelRecipe(name, lambda path: onnx.save(model(), path))
         for name in ("resnet.a.onnx", "resnet.stale.onnx", "alexnet.a.onnx")
     )
     digest, refusal = fingerprint(cache / "tuning/resnet.a.onnx"), Answer("fails", "no Relu today")
-    entries = {"resnet.a.onnx": Entry(digest, refusal), "resnet.stale.onnx": Entry("0", refusal)}
+    entries = {
+        "resnet.a.onnx": RecordedAnswer(digest, refusal),
+        "resnet.stale.onnx": RecordedAnswer("0", refusal),
+    }
     write_record("ort-cpu@1.32", Record("1.32", entries), measure.ANSWERS / "tuning")
     write_record(
         "ort-cpu@1.32",
-        Record("1.32", {"alexnet.a.onnx": Entry(digest, refusal)}),
+        Record("1.32", {"alexnet.a.onnx": RecordedAnswer(digest, refusal)}),
         measure.ANSWERS / "set-aside",
     )
 
@@ -191,7 +197,7 @@ def test_scoring_before_building_says_what_to_run(cache, capsys):
 
 @pytest.mark.toolchain
 def test_measure_asks_once(cache, monkeypatch, capsys):
-    build_missing([Recipe("resnet.a.onnx", lambda path: onnx.save(model(), path))])
+    build_missing([ModelRecipe("resnet.a.onnx", lambda path: onnx.save(model(), path))])
     assert main(["measure", "-t", "ort-cpu"]) == 0
     monkeypatch.delattr(measure.Session, "ask")
     assert main(["measure", "-t", "ort-cpu"]) == 0
@@ -212,7 +218,7 @@ def test_recorded_repairs_are_counted_against_every_refusal(cache, capsys):
         repairs.Repair(model="stale.onnx", original="changed", opcheck="old", fixed="1", answer=runs),
     ]
     repairs.write_repairs(suite.PUBLISHED, "ort-cpu@1.32", records)
-    entries = {each.model: Entry("0", Answer("fails")) for each in records}
+    entries = {each.model: RecordedAnswer("0", Answer("fails")) for each in records}
     write_record("ort-cpu@1.32", Record("1.32", entries), measure.ANSWERS / suite.PUBLISHED)
 
     assert main(["repair", "--published", "--recorded"]) == 0
@@ -224,10 +230,12 @@ def test_recorded_repairs_are_counted_against_every_refusal(cache, capsys):
 
 def test_the_summary_gives_verdicts_and_repairs_together(cache, capsys):
     bodies = {"resnet.a.onnx": "y = Tan(x)", "resnet.b.onnx": "y = Relu(x)", "resnet.c.onnx": "y = Neg(x)"}
-    build_missing(Recipe(name, partial(onnx.save, model(body))) for name, body in bodies.items())
+    build_missing(ModelRecipe(name, partial(onnx.save, model(body))) for name, body in bodies.items())
     digests = {name: fingerprint(cache / "tuning" / name) for name in bodies}
     answers = [Answer("fails", 'unsupported layer type "Tan"'), Answer("fails"), Answer("runs")]
-    entries = {name: Entry(digests[name], answer) for name, answer in zip(bodies, answers, strict=True)}
+    entries = {
+        name: RecordedAnswer(digests[name], answer) for name, answer in zip(bodies, answers, strict=True)
+    }
     write_record(MYRIAD, Record("2021.4", entries), measure.ANSWERS / "tuning")
     mended = repairs.Repair(
         model="resnet.a.onnx", original=digests["resnet.a.onnx"], opcheck="0", answer=Answer("runs")
@@ -241,13 +249,15 @@ def test_the_summary_gives_verdicts_and_repairs_together(cache, capsys):
 
 @pytest.mark.toolchain
 def test_repair_asks_once_about_a_fixed_model_and_holds_it_to_the_original(cache, monkeypatch):
-    build_missing([Recipe("resnet.a.onnx", lambda path: onnx.save(model("y = Mish(x)", 18), path))])
+    build_missing([ModelRecipe("resnet.a.onnx", lambda path: onnx.save(model("y = Mish(x)", 18), path))])
     target, real_fix = "openvino-cpu@2021.4", repair.opcheck.fix
 
     def outcome(code):
         monkeypatch.setattr(repair, "code_digest", lambda: code)
         repair.run(
-            repair.Job(suite.TUNING, target, "OpenVINO 2021.4.2", suite.built_models(suite.TUNING), 120)
+            repair.RepairBatch(
+                suite.TUNING, target, "OpenVINO 2021.4.2", suite.built_models(suite.TUNING), 120
+            )
         )
         return repairs.read_repairs(suite.TUNING, target)["resnet.a.onnx"]
 

@@ -12,7 +12,7 @@ from benchmarks.hardware.compiler import sides_with_opcheck
 from benchmarks.hardware.drawing import pick
 from benchmarks.hardware.sample import checked
 from benchmarks.hardware.score import judge_cases, score
-from benchmarks.hardware.tables import Subject, list_tables
+from benchmarks.hardware.tables import OperatorForm, list_tables
 from capability.errors import OpcheckError
 from capability.loading import load_catalog
 from capability.toolchains.runner import Answer
@@ -98,8 +98,8 @@ def test_tables_are_found_for_our_devices_and_for_single_operators():
             )
         found = {subject: list(devices) for subject, devices in list_tables(wheel).items()}
     assert found == {
-        Subject("Conv", "ai.onnx", 11, False): [NPU],
-        Subject("Gelu", "com.microsoft", 1, True): ["qnn-htp"],
+        OperatorForm("Conv", "ai.onnx", 11, False): [NPU],
+        OperatorForm("Gelu", "com.microsoft", 1, True): ["qnn-htp"],
     }
 
 

@@ -8,7 +8,7 @@ from capability.toolchains.runner import Answer
 from probes import listing, recording, replay
 from probes.backing import unbacked_facts
 from probes.probe import Probe
-from probes.records import Entry, Record, write_record
+from probes.records import Record, RecordedAnswer, write_record
 from tests.support.toolchains import onnx_bytes
 
 TARGET = """
@@ -43,7 +43,9 @@ def replayed(tmp_path):
 
     def run(answers, digest=None):
         built = recording.build([probe(name) for name in answers])
-        entries = {each.probe.id: Entry(digest or each.digest, answers[each.probe.id]) for each in built}
+        entries = {
+            each.probe.id: RecordedAnswer(digest or each.digest, answers[each.probe.id]) for each in built
+        }
         write_record("acme", Record("Acme 1", entries), tmp_path)
         return replay.replay(built, [target], tmp_path)[0]
 

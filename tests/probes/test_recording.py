@@ -5,7 +5,7 @@ from capability.toolchains.catalog import find_toolchain
 from capability.toolchains.runner import Answer
 from probes import recording
 from probes.probe import Probe
-from probes.records import Entry, Record, read_record, write_record
+from probes.records import Record, RecordedAnswer, read_record, write_record
 from tests.support.toolchains import RELU, UNKNOWN_OP, lend_runtimes, onnx_bytes
 
 ORT = find_toolchain("ort-cpu")
@@ -64,7 +64,9 @@ def test_a_record_reads_back_and_holds_each_message_once(tmp_path):
         Answer("fails", "no such type", version="v 1"),
         Answer("timeout", version="v 1"),
     ]
-    written = Record("v 1", {f"Op/{i}": Entry("0a1b2c3d", answer) for i, answer in enumerate(answers)})
+    written = Record(
+        "v 1", {f"Op/{i}": RecordedAnswer("0a1b2c3d", answer) for i, answer in enumerate(answers)}
+    )
     write_record("device", written, tmp_path)
     assert read_record("device", tmp_path) == written
     assert (tmp_path / "device.tsv").read_text().count("no such type") == 1
@@ -80,7 +82,9 @@ def test_a_damaged_record_is_an_error(tmp_path, text):
 
 
 def answered(version, **verdicts):
-    return Record(version, {name: Entry("00", Answer(v, version=version)) for name, v in verdicts.items()})
+    return Record(
+        version, {name: RecordedAnswer("00", Answer(v, version=version)) for name, v in verdicts.items()}
+    )
 
 
 def test_an_earlier_release_keeps_only_its_differences_and_outlives_a_change_to_the_newer(tmp_path):

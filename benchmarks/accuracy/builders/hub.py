@@ -12,7 +12,7 @@ from huggingface_hub import hf_hub_download
 from onnxruntime.tools.onnx_model_utils import make_dim_param_fixed
 
 from benchmarks.accuracy.architecture import Architecture
-from benchmarks.accuracy.builders.recipe import Recipe
+from benchmarks.accuracy.builders.recipe import ModelRecipe
 from benchmarks.accuracy.builders.torch_exports import recipes_for
 from benchmarks.accuracy.torch_models.library import FirstOutput
 
@@ -24,10 +24,10 @@ _FILES = {
 }
 
 
-def recipes() -> Iterator[Recipe]:
+def recipes() -> Iterator[ModelRecipe]:
     for name, (repository, file) in _FILES.items():
-        yield Recipe(name, partial(_download, repository, file))
-    yield Recipe("hub_minilm.static.onnx", _static_minilm)
+        yield ModelRecipe(name, partial(_download, repository, file))
+    yield ModelRecipe("hub_minilm.static.onnx", _static_minilm)
     yield from recipes_for(Architecture("hub_resnet50", _resnet50, [(1, 3, 224, 224)], "default"))
     yield from recipes_for(Architecture("hub_whisper_encoder", _whisper_encoder, [(1, 80, 3000)], "legacy17"))
 

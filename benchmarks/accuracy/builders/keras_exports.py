@@ -25,7 +25,7 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.accuracy.architecture import Architecture, Ids, Shape
-from benchmarks.accuracy.builders.recipe import Recipe
+from benchmarks.accuracy.builders.recipe import ModelRecipe
 from benchmarks.accuracy.keras_models import ARCHITECTURES
 
 _OPS = tf.lite.OpsSet
@@ -37,10 +37,12 @@ _INTEGER = {
 }
 
 
-def recipes() -> Iterator[Recipe]:
+def recipes() -> Iterator[ModelRecipe]:
     for architecture in ARCHITECTURES:
         for variant in architecture.variants.split():
-            yield Recipe(f"{architecture.name}.{variant}.tflite", partial(convert, architecture, variant))
+            yield ModelRecipe(
+                f"{architecture.name}.{variant}.tflite", partial(convert, architecture, variant)
+            )
 
 
 def convert(architecture: Architecture, variant: str, path: Path) -> None:

@@ -16,7 +16,7 @@ from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.reference import ReferenceEvaluator
 
-from benchmarks.accuracy.builders.recipe import Recipe
+from benchmarks.accuracy.builders.recipe import ModelRecipe
 from benchmarks.accuracy.suite import OPERATORS
 from capability.outputs import Tolerance, distance_between
 
@@ -31,13 +31,13 @@ _DATA_INPUTS = {
 }
 
 
-def recipes() -> Iterator[Recipe]:
+def recipes() -> Iterator[ModelRecipe]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
     for case in cases:
         if _is_one_tensor_operator(case):
-            yield Recipe(f"{case.name.removeprefix('test_')}.onnx", partial(_write, case), OPERATORS)
+            yield ModelRecipe(f"{case.name.removeprefix('test_')}.onnx", partial(_write, case), OPERATORS)
 
 
 def _is_one_tensor_operator(case: Any) -> bool:

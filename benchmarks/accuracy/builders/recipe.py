@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.accuracy.suite import PARTS, cache_folder, part_of
+from benchmarks.accuracy.suite import PARTS, benchmark_cache, part_of
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ModelRecipe:
     name: str
     write: Callable[[Path], object]
     fixed_part: str | None = None
@@ -21,11 +21,11 @@ class Recipe:
         return self.fixed_part or part_of(self.name.partition(".")[0])
 
 
-def build_missing(recipes: Iterable[Recipe]) -> int:
+def build_missing(recipes: Iterable[ModelRecipe]) -> int:
     """Write each file that the cache lacks, and return how many could not be written."""
     failures = 0
     for recipe in sorted(recipes, key=lambda recipe: PARTS.index(recipe.part)):
-        folder = cache_folder() / recipe.part
+        folder = benchmark_cache() / recipe.part
         if (folder / recipe.name).exists():
             continue
         folder.mkdir(parents=True, exist_ok=True)
@@ -41,9 +41,9 @@ def build_missing(recipes: Iterable[Recipe]) -> int:
     return failures
 
 
-def _write_whole(recipe: Recipe, folder: Path) -> None:
+def _write_whole(recipe: ModelRecipe, folder: Path) -> None:
     """Move the model in after its external data and inputs, so that a reader never meets half of one."""
-    with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+    with tempfile.TemporaryDirectory(dir=benchmark_cache()) as scratch:
         path = Path(scratch, recipe.name)
         recipe.write(path)
         for companion in Path(scratch).glob(f"{recipe.name}.*"):

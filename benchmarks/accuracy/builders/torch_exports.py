@@ -28,18 +28,18 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
 from benchmarks.accuracy.architecture import Architecture
-from benchmarks.accuracy.builders.recipe import Recipe
+from benchmarks.accuracy.builders.recipe import ModelRecipe
 from benchmarks.accuracy.torch_models import ARCHITECTURES
 
 
-def recipes() -> Iterator[Recipe]:
+def recipes() -> Iterator[ModelRecipe]:
     for architecture in ARCHITECTURES:
         yield from recipes_for(architecture)
 
 
-def recipes_for(architecture: Architecture) -> Iterator[Recipe]:
+def recipes_for(architecture: Architecture) -> Iterator[ModelRecipe]:
     for variant in architecture.variants.split():
-        yield Recipe(f"{architecture.name}.{variant}.onnx", partial(export, architecture, variant))
+        yield ModelRecipe(f"{architecture.name}.{variant}.onnx", partial(export, architecture, variant))
 
 
 def export(architecture: Architecture, variant: str, path: Path) -> None:

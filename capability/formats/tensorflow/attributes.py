@@ -48,7 +48,7 @@ def dtype_name(code: str) -> str | None:
     return name if name in dtypes.ALL else None
 
 
-def shape_of(shape: ProtoMessage) -> Shape | None:
+def read_shape(shape: ProtoMessage) -> Shape | None:
     sizes = (dim.one("size", 0) for dim in shape.all("dim"))
     return None if shape.one("unknown_rank") else tuple(size if size >= 0 else DYNAMIC for size in sizes)
 
@@ -72,7 +72,7 @@ def stated_values(tensor: ProtoMessage) -> int:
 
 def _sizes(tensor: ProtoMessage) -> tuple[int, ...]:
     return tuple(
-        size if isinstance(size, int) else 0 for size in shape_of(tensor.child("tensor_shape")) or ()
+        size if isinstance(size, int) else 0 for size in read_shape(tensor.child("tensor_shape")) or ()
     )
 
 

@@ -11,7 +11,13 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from capability.errors import OpcheckError
-from capability.formats.tensorflow.attributes import SCHEMA, constant_of, plain_value, shape_of, stated_values
+from capability.formats.tensorflow.attributes import (
+    SCHEMA,
+    constant_of,
+    plain_value,
+    read_shape,
+    stated_values,
+)
 from capability.formats.tensorflow.shapes import COMPARISONS, output_shape
 from capability.graph import dtypes
 from capability.graph.limits import MAX_NODES
@@ -158,10 +164,10 @@ def _shapes(
     pieces = attrs.get("num_split")
     count = max(used, pieces) if isinstance(pieces, int) and pieces <= _MOST_OUTPUTS else used
     shapes = [
-        shape_of(shape) for shape in raw.get("_output_shapes", ProtoMessage()).child("list").all("shape")
+        read_shape(shape) for shape in raw.get("_output_shapes", ProtoMessage()).child("list").all("shape")
     ]
     if op == "Placeholder" and (stated := raw.get("shape", ProtoMessage()).one("shape")):
-        shapes = [shape_of(stated)]
+        shapes = [read_shape(stated)]
     if not shapes or shapes[0] is None:
         shapes = [output_shape(op, inputs, attrs)] * (count if op == "Split" else 1)
     return (shapes + [None] * count)[:count]

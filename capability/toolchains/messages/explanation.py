@@ -20,7 +20,7 @@ from capability.toolchains.messages.origin import LogOrigin, older_versions, ori
 from capability.toolchains.messages.recognition import Mention, recognise
 from capability.toolchains.messages.signs import Log
 from capability.toolchains.messages.suspects import findings_of, mentioned, on, operator, sources, suspects
-from capability.toolchains.messages.table import table
+from capability.toolchains.messages.table import message_table
 
 if TYPE_CHECKING:
     from capability.graph.model import Node
@@ -221,12 +221,12 @@ def _surveyed(diagnosis: Diagnosis, nodes: Sequence[Node], subject: LoggedModel)
 
 
 def _unrecognised(log: Log, subject: LoggedModel) -> list[Diagnosis]:
-    line, nodes = mentioned(pasted.tidy(log.readings[0].text), subject.graph)
+    line, nodes = mentioned(pasted.tidy_log(log.readings[0].text), subject.graph)
     if not nodes:
         return []
     owner = log.owner(None)
     cause = "not known, but the log names these nodes of the model"
-    diagnosis = Diagnosis(line, table().toolchains[owner].title if owner else None, (), cause)
+    diagnosis = Diagnosis(line, message_table().toolchains[owner].title if owner else None, (), cause)
     return [_surveyed(diagnosis, nodes, subject)]
 
 

@@ -10,7 +10,7 @@ from capability.errors import OpcheckError
 from capability.targets.catalog import Catalog
 from capability.targets.target import Target
 from capability.toolchains.messages.signs import Log
-from capability.toolchains.messages.table import Message, table
+from capability.toolchains.messages.table import Message, message_table
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def origin_of(message: Message, log: Log, catalog: Catalog, chosen: Sequence[Tar
     owner = log.owner(message.toolchain)
     if owner is None:
         return LogOrigin()
-    toolchain, version = table().toolchains[owner], log.version(owner)
+    toolchain, version = message_table().toolchains[owner], log.version(owner)
     number = version and version.rpartition("-")[2]
     title = f"{toolchain.title} {number}" if version else toolchain.title
     is_own = owner == message.toolchain

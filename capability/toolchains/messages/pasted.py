@@ -90,7 +90,7 @@ def _joined(lines: list[str], glue: str, goes_on: Callable[[str, str], bool]) ->
     return "".join(line + next(breaks, "") for line in lines)
 
 
-def tidy(log: str) -> str:
+def tidy_log(log: str) -> str:
     """Without empty lines, loggers' prefixes, and all that `logs.tidy` takes out."""
     pieces = (piece for line in log.split("\n") for piece in _pieces(line))
     return "\n".join(filter(None, (logs.tidy(_PREFIX.sub("", piece)) for piece in pieces)))

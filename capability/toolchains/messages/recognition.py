@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from capability.toolchains.messages import pasted, patterns
 from capability.toolchains.messages.signs import Log
-from capability.toolchains.messages.table import WEIGHTS, Message, table
+from capability.toolchains.messages.table import WEIGHTS, Message, message_table
 
 #: In characters. TensorRT prints the whole node between its heading and its reason.
 HEADING_REACH = 8000
@@ -35,7 +35,7 @@ def recognise(log: str | Log) -> list[Mention]:
     log = Log(log) if isinstance(log, str) else log
     best: list[Mention] = []
     for reading in log.readings:
-        found = _recognise(pasted.tidy(reading.text), log)
+        found = _recognise(pasted.tidy_log(reading.text), log)
         if _worth(found) > _worth(best) or (_worth(found) == _worth(best) and reading.likely):
             best = found
     return best
@@ -50,7 +50,7 @@ def _worth(sightings: list[Mention]) -> tuple[int, ...]:
         -WEIGHTS.index(sightings[0].message.weight),
         any(each.rule for each in sightings),
         # The table has the exact messages before the wide ones.
-        -min(map(table().messages.index, {each.message for each in sightings})),
+        -min(map(message_table().messages.index, {each.message for each in sightings})),
         # A name that goes on from another may have the start of the next line stuck to it.
         sum(not any(op != other and op.startswith(other) for other in ops) for op in ops),
     )
@@ -60,7 +60,7 @@ def _recognise(text: str, log: Log) -> list[Mention]:
     flat = text.lower().replace("\n", " ")
     matches = {
         message: found
-        for message in table().messages
+        for message in message_table().messages
         if any(key in flat for key in patterns.keys(message.pattern))
         and (found := list(_matches(message, text)))
     }
@@ -100,7 +100,9 @@ def _under_headings(matches: Iterable[tuple[Message, re.Match[str]]]) -> Iterato
 
 def _sightings(message: Message, match: re.Match[str], groups: dict[str, str]) -> Iterator[Mention]:
     detail = groups.get("detail", "")
-    rule = message.rule or next((r.rule for r in table().reasons if re.search(r.pattern, detail)), None)
+    rule = message.rule or next(
+        (r.rule for r in message_table().reasons if re.search(r.pattern, detail)), None
+    )
     # OpenVINO writes `Det-18`, with the opset.
     listed = re.findall(r"([A-Za-z](?:[\w.:]*\w)?)(?:-\d+)?", groups.get("ops", ""))
     for op in listed or [groups.get("op")]:

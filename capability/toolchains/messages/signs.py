@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from capability.toolchains.messages import pasted, patterns
-from capability.toolchains.messages.table import Message, table
+from capability.toolchains.messages.table import Message, message_table
 
 #: What is installed says nothing of what was used.
 _INVENTORY = re.compile(r"(?i)(?:available (?:execution )?(?:device|provider)s|ORT build has).*")
@@ -45,11 +45,13 @@ class Log:
         return self._found[pattern]
 
     def shows(self, toolchain: str) -> bool:
-        entry = table().toolchains[toolchain]
+        entry = message_table().toolchains[toolchain]
         return not self._told.isdisjoint(entry.targets) or self._has(entry.sign)
 
     def devices(self, toolchain: str) -> set[str]:
-        return {name for name, sign in table().toolchains[toolchain].devices.items() if self._has(sign)}
+        return {
+            name for name, sign in message_table().toolchains[toolchain].devices.items() if self._has(sign)
+        }
 
     def admits(self, message: Message, certain: set[str | None]) -> bool:
         """`certain` are the toolchains that some message of their own has shown."""
@@ -61,7 +63,7 @@ class Log:
 
     def owner(self, toolchain: str | None) -> str | None:
         """Whose a toolchain's message is, since one toolchain often runs another."""
-        toolchains = table().toolchains
+        toolchains = message_table().toolchains
         if toolchain is not None:
             hosts = [
                 name for name, each in toolchains.items() if toolchain in each.embeds and self.shows(name)
@@ -75,7 +77,7 @@ class Log:
 
     def version(self, toolchain: str) -> str | None:
         """None also if the log states several."""
-        entry = table().toolchains[table().toolchains[toolchain].versions_of or toolchain]
+        entry = message_table().toolchains[message_table().toolchains[toolchain].versions_of or toolchain]
         ways = [
             *(("", each) for each in entry.versions),
             *((f"{w}-", each) for w, each in entry.series.items()),

@@ -103,7 +103,7 @@ class _File(_Entry, frozen=True):
 
 
 @cache
-def table() -> MessageTable:
+def message_table() -> MessageTable:
     paths = [
         *(vendor.folder / "messages.toml" for vendor in vendors()),
         *sorted(Path(__file__).parent.glob("[!.]*.toml")),

@@ -19,7 +19,7 @@ from rknn.api import RKNN  # type: ignore[import-not-found]
 
 from capability.toolchains.adapter import Loaded
 from capability.vendors.rockchip.board import without_kernel
-from capability.vendors.rockchip.build_log import read_log
+from capability.vendors.rockchip.build_log import parse_build_log
 
 if TYPE_CHECKING:
     from capability.toolchains.adapter import Inputs
@@ -47,7 +47,7 @@ def load(path: str, device: str, inputs: Inputs) -> Loaded:
         child.start()
         child.join()
         text = Path(folder, "log").read_text(errors="replace")
-    log, status = read_log(text), child.exitcode or 0
+    log, status = parse_build_log(text), child.exitcode or 0
     reason = "\n".join(log.complaints)
     if status < 0:
         raise RuntimeError(f"crashed ({signal.Signals(-status).name}): {reason}")

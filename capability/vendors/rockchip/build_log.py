@@ -27,7 +27,7 @@ class BuildLog:
     complaints: list[str]
 
 
-def read_log(text: str) -> BuildLog:
+def parse_build_log(text: str) -> BuildLog:
     text = _TRIAL.sub("RKNN's trial on ONNX Runtime: ", _COLOUR.sub("", text))
     # A build may go through several plans, and the last is the one that it keeps.
     layers = _LAYER.findall(text.rpartition("Network Layer Information Table")[2])

@@ -129,9 +129,9 @@ class Heap:
             self.write(owner, OPEN, UNKNOWN)
 
 
-def snapshot(value: CodeValue, depth: int = 3) -> CodeValue:
+def frozen_copy(value: CodeValue, depth: int = 3) -> CodeValue:
     """A copy of a list or a dictionary that later statements do not change."""
     if not (isinstance(value, Object) and value.kind in ("list", "dict") and depth):
         return value
-    slots = {key: snapshot(held, depth - 1) for key, held in value.slots.items()}
+    slots = {key: frozen_copy(held, depth - 1) for key, held in value.slots.items()}
     return Object(value.kind, value.birth, slots, dict(value.places))

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from lsp_server.lint.reading.facts import Assignment, Conversion, Forward, Setting
-from lsp_server.lint.reading.heap import snapshot
+from lsp_server.lint.reading.heap import frozen_copy
 from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.values import (
     MAYBE,
@@ -96,7 +96,7 @@ def _settings(owner: Object, prefix: str, call: CodeCall) -> Iterator[tuple[str,
         if isinstance(name, str):
             place = owner.places.get(name, call.head)
             statement = owner.places.get((name, "statement"), call.statement)
-            known = UNKNOWN if value is MAYBE else snapshot(value)
+            known = UNKNOWN if value is MAYBE else frozen_copy(value)
             yield prefix + name, Setting(prefix + name, known, place, statement)
 
 
@@ -108,7 +108,7 @@ def keras_export(run: Run, model: CodeValue, call: CodeCall) -> Conversion:
         assert isinstance(spec, Object)
         given[f"target_spec.{key}"] = (value, spec.places.get(key, call.head))
     settings = {
-        name: Setting(name, snapshot(value), place, call.statement)
+        name: Setting(name, frozen_copy(value), place, call.statement)
         for name, (value, place) in given.items()
         if name not in ("filepath", "format", "verbose", "input_signature")
     }

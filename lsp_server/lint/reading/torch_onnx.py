@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lsp_server.lint.reading import modules
 from lsp_server.lint.reading.facts import Exporter, OtherExport, TorchExport
-from lsp_server.lint.reading.heap import snapshot
+from lsp_server.lint.reading.heap import frozen_copy
 from lsp_server.lint.reading.run import Run
 from lsp_server.lint.reading.torch_calls import entries
 from lsp_server.lint.reading.torch_version import OLDER_FUNCTIONS, installed_torch
@@ -62,7 +62,7 @@ def _has_own_translations(run: Run, call: CodeCall) -> bool:
 
 
 def read_export(run: Run, function: str, call: CodeCall) -> TorchExport:
-    call = replace(call, kwargs={name: snapshot(value) for name, value in call.kwargs.items()})
+    call = replace(call, kwargs={name: frozen_copy(value) for name, value in call.kwargs.items()})
     model = call.get("model", 0)
     exporter = _exporter(function, call, model, None if run.fallbacks else installed_torch().exporter)
     traced = call

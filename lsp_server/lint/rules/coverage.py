@@ -44,7 +44,7 @@ def _stays_in_memory(origin: Origin) -> bool:
     return origin.format is None or (isinstance(target, Object) and target.kind == "io.BytesIO")
 
 
-def known(context: Context, origin: Origin) -> Understood:
+def understood_of(context: Context, origin: Origin) -> Understood:
     path = file_of(context, origin) is not None or _stays_in_memory(origin)
     if isinstance(origin, TorchExport):
         return Understood(path, origin.exporter is not None, effective_opset(origin) is not None)
@@ -67,7 +67,7 @@ def describe_defaults(defaults: Sequence[Default]) -> str:
 def _options(context: Context, origin: Origin) -> tuple[str, str]:
     if isinstance(origin, Conversion):
         return "the settings", "" if origin.complete else "settings that other code may make"
-    facts = known(context, origin)
+    facts = understood_of(context, origin)
     lacking = [name for name in ("exporter", "opset") if not getattr(facts, name)]
     return "the options", f"the {listing(lacking)}, which only a run shows" if lacking else ""
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from capability.fixes.comparison import compare
+from capability.fixes.comparison import checked_difference
 from capability.fixes.interface import Refusal
 from capability.outputs import Tolerance
 from tests.support.onnx_text import graph
@@ -12,7 +12,7 @@ DEQUANTIZED = "g (uint8[1] x) => (float[1] y) { y = DequantizeLinear(x, s) }"
 
 
 def difference(text, expected, actual):
-    return compare(
+    return checked_difference(
         {"y": np.array(expected)}, {"y": np.array(actual)}, graph(text, s=np.float32(0.5)), Tolerance()
     )
 

@@ -40,7 +40,7 @@ def test_a_missing_conda_is_named(tmp_path, monkeypatch):
     toolchain = Toolchain("device", ("onnx",), Environment("device", conda=("mesa-lavapipe",)), "ort")
     with pytest.raises(OpcheckError, match="takes micromamba"):
         environments.install(toolchain, print)
-    assert not environments.is_installed(toolchain.environment)
+    assert not environments.is_set_up(toolchain.environment)
 
 
 def test_packages_from_npm_call_for_node_and_are_found_by_it(tmp_path, monkeypatch):
@@ -60,7 +60,7 @@ def test_a_package_can_be_installed_without_what_it_asks_for(tmp_path, monkeypat
     environment = Environment("device", pip=("numpy",), pip_no_deps=("greedy==1",))
     environments.install(Toolchain("device", ("onnx",), environment, "ort"), print)
     assert [command[-2:] for command in commands[1:]] == [["--quiet", "numpy"], ["--no-deps", "greedy==1"]]
-    assert not environments.is_installed(Environment("device", pip=("numpy",), pip_no_deps=("greedy==2",)))
+    assert not environments.is_set_up(Environment("device", pip=("numpy",), pip_no_deps=("greedy==2",)))
 
 
 def test_a_python_from_conda_sees_the_packages_that_come_with_it(tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import opcheck
 from capability.toolchains.messages.explanation import explain_log
 from capability.toolchains.runner import ToolchainSession
 from capability.vendors.rockchip.board import without_kernel
-from capability.vendors.rockchip.build_log import read_log
+from capability.vendors.rockchip.build_log import parse_build_log
 from tests.support.limits import assert_onnx_limit, onnx_model, outcome, row_ids, twins
 
 IMAGE = "float[1,4,8,8] x"
@@ -128,14 +128,14 @@ def test_the_log_gives_the_layers_that_compute_on_the_cpu_and_the_figures():
         ("Mul", "NPU", 32),
     ]
     table = "".join(row(number, *layer) for number, layer in enumerate(layers))
-    log = read_log(f"{table}Total Internal Memory Size: 1.5KB\nTotal Weight Memory Size: 1.2e+06KB\n")
+    log = parse_build_log(f"{table}Total Internal Memory Size: 1.5KB\nTotal Weight Memory Size: 1.2e+06KB\n")
     assert (log.layers, log.on_cpu) == (5, ["Exp"])
     assert log.figures == {"tensors": 1536, "weights": 1_228_800_000, "cycles": 432}
 
 
 def test_the_log_gives_each_complaint_once():
     text = "\x1b[1;31mE\x1b[0m build: too big\nE build: Traceback (most recent call last):\nValueError: too big\n"
-    assert read_log(f"{text}E RKNN: [10:11:12.123] Unkown op target: 0\n").complaints == ["too big"]
+    assert parse_build_log(f"{text}E RKNN: [10:11:12.123] Unkown op target: 0\n").complaints == ["too big"]
 
 
 def test_the_small_runtime_has_fewer_kernels():

@@ -29,7 +29,7 @@ def bounds_of(graph: Graph, value: Value) -> Bounds:
 
     def visit(current: Value) -> Bounds:
         if current not in known:
-            least, most = known[current] = of_type(current.dtype)
+            least, most = known[current] = bounds_of_type(current.dtype)
             if current.array is not None and current.array.size and math.isfinite(most):
                 known[current] = int(current.array.min()), int(current.array.max())
             elif len(known) < _MOST_VISITS and math.isfinite(most) and (node := graph.producers.get(current)):
@@ -47,7 +47,7 @@ def largest(graph: Graph, value: Value) -> float:
     return max(map(abs, bounds_of(graph, value)))
 
 
-def of_type(dtype: str | None) -> Bounds:
+def bounds_of_type(dtype: str | None) -> Bounds:
     if dtype in dtypes.INTEGERS:
         return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     return (0, 1) if dtype == "bool" else _UNBOUNDED

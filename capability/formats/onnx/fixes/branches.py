@@ -15,7 +15,7 @@ from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal
 from capability.formats.onnx.fixes import values
 from capability.formats.onnx.fixes.bodies import Inliner, inline
 from capability.formats.onnx.fixes.builder import ints
-from capability.formats.onnx.fixes.editor import Editor, counted_nodes, editing, reasons
+from capability.formats.onnx.fixes.editor import Editor, counted_nodes, editing, refusal_reasons
 from capability.formats.onnx.shape_rules import BROADCASTING
 from capability.graph import dtypes
 from capability.graph.model import Node
@@ -100,11 +100,11 @@ def _rewrite(editor: Editor, job: Job) -> Change | None:
             chosen[node] = None
     if not chosen:
         if refused:
-            raise Refusal("; ".join(reasons(refused)))
+            raise Refusal("; ".join(refusal_reasons(refused)))
         return None
     inline(editor, chosen, _select)
     return Change(
-        f"{counted_nodes(chosen)} became Where, with both branches always computed", reasons(refused)
+        f"{counted_nodes(chosen)} became Where, with both branches always computed", refusal_reasons(refused)
     )
 
 

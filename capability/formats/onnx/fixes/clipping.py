@@ -14,7 +14,7 @@ from capability.fixes.clipping import ClipExtent, clipped
 from capability.fixes.interface import Change, Job, Refusal
 from capability.formats.onnx.fixes import protos
 from capability.formats.onnx.fixes.builder import Builder, Built, Operand, scalar, tensor_at
-from capability.formats.onnx.fixes.editor import Editor, editing, reasons
+from capability.formats.onnx.fixes.editor import Editor, editing, refusal_reasons
 from capability.formats.onnx.fixes.values import Array
 from capability.graph.model import Node
 
@@ -40,7 +40,7 @@ def clip(editor: Editor, reach: ClipExtent, dtypes: Collection[str] = masks.WIDE
     floors = clipping.floors(editor.graph, reach, dtypes)
     _, refused = editor.rewrite(floors, lambda node, b: _with_floor(node, b, floors[node]))
     if refused:
-        raise Refusal("; ".join(reasons(refused)))
+        raise Refusal("; ".join(refusal_reasons(refused)))
     for graph in protos.all_graphs(editor.model.graph):
         for tensor in graph.initializer:
             if tensor.name in limits:

@@ -227,7 +227,7 @@ def counted_nodes(nodes: Iterable[Node]) -> str:
     return listing([counted(count, f"{op} node") for op, count in counts])
 
 
-def reasons(refused: Mapping[Node, str]) -> tuple[str, ...]:
+def refusal_reasons(refused: Mapping[Node, str]) -> tuple[str, ...]:
     """One line for each operator and reason."""
     groups: dict[tuple[str, str], list[Node]] = defaultdict(list)
     for node, reason in refused.items():

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from capability.fixes.samples import is_mask
-from capability.formats.onnx.fixes.bounds import Bounds, of_result, of_type
+from capability.formats.onnx.fixes.bounds import Bounds, bounds_of_type, of_result
 from capability.graph import dtypes
 from capability.graph.model import Graph, Node, Value
 
@@ -66,7 +66,7 @@ def _forwards(graph: Graph, given: dict[Value, Bounds]) -> dict[Value, Bounds]:
             visit(value)
         for position, made in enumerate(node.outputs):
             if made and made.dtype in dtypes.INTEGERS and not node.domain:
-                least, most = of_type(made.dtype)
+                least, most = bounds_of_type(made.dtype)
                 for low, high in _of_result(node, position, made, known):
                     # What passes its type's range wraps around.
                     if least <= low and high <= most:
@@ -78,7 +78,7 @@ def _stored(value: Value) -> Bounds:
     if value.dtype in dtypes.INTEGERS and value.constant and (extreme := value.constant.extreme) is not None:
         array = value.array
         return (-abs(extreme), abs(extreme)) if array is None else (int(array.min()), int(array.max()))
-    return (0, 0) if value.static_shape and 0 in value.static_shape else of_type(value.dtype)
+    return (0, 0) if value.static_shape and 0 in value.static_shape else bounds_of_type(value.dtype)
 
 
 def _common(bounds: Bounds, other: Bounds | None) -> Bounds:

@@ -16,7 +16,7 @@ from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal
 from capability.formats.onnx.control_flow import scan_axes, state_count, trip_count
 from capability.formats.onnx.fixes import protos, shapes, values
 from capability.formats.onnx.fixes.bodies import Inliner, inline
-from capability.formats.onnx.fixes.editor import Editor, editing, reasons
+from capability.formats.onnx.fixes.editor import Editor, editing, refusal_reasons
 from capability.formats.onnx.fixes.values import Array
 from capability.graph.model import Graph, Node, Subgraph, Value
 from capability.phrases import counted
@@ -184,7 +184,7 @@ def _propose(cause: Cause, judgement: Judgement) -> Proposal | None:
     graph = judgement.view.graph
     counts, refused = _counted(graph, _called_for(cause, graph)[-8:], MAX_NODES)
     if refused and not counts:
-        raise Refusal("; ".join(reasons(refused)))
+        raise Refusal("; ".join(refusal_reasons(refused)))
     return Proposal() if counts else None
 
 
@@ -197,7 +197,7 @@ def _unroll(editor: Editor, counts: Mapping[Node, int]) -> list[Node]:
     gone = {*counts, *(each for node in counts for each in node.bodies[0].walk())}
     others = {tuple(protos.names(node.outputs)) for node in editor.graph.nodes if node not in gone}
     inline(editor, counts, write)
-    shapes.fold(editor)
+    shapes.fold_nodes(editor)
     return [
         node
         for node in filter(_is_loop, editor.graph.nodes)
@@ -213,7 +213,7 @@ def _rewrite(editor: Editor, job: Job) -> Change | None:
         counts, refused = _counted(editor.graph, wanted, room)
         room -= sum(count * _size(node) for node, count in counts.items())
         done += counts.values()
-        left += reasons(refused)
+        left += refusal_reasons(refused)
         wanted = _unroll(editor, counts) if counts else []
     if not done:
         if left:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from capability.fixes.interface import Change, Fix, Job, Refusal, never
 from capability.formats.onnx.fixes.builder import Builder, Built
-from capability.formats.onnx.fixes.editor import Editor, counted_nodes, editing, reasons
+from capability.formats.onnx.fixes.editor import Editor, counted_nodes, editing, refusal_reasons
 from capability.formats.onnx.fixes.recipes.conditions import suited
 from capability.formats.onnx.fixes.recipes.table import Recipes
 from capability.formats.onnx.fixes.sketches import ByRecipe
@@ -40,11 +40,13 @@ def node_fix(
         )
         if not done:
             if refused:
-                raise Refusal("; ".join(reasons(refused)))
+                raise Refusal("; ".join(refusal_reasons(refused)))
             return None
         made = {new.op_type for replacement in done.values() for new in replacement.nodes}
         became = "another form" if made <= {node.op for node in done} else listing(sorted(made))
-        return Change(f"{counted_nodes(done)} became {became if made else 'nothing'}", reasons(refused))
+        return Change(
+            f"{counted_nodes(done)} became {became if made else 'nothing'}", refusal_reasons(refused)
+        )
 
     return Fix(id, kind, title, never, editing(rewrite), ways=ways)
 

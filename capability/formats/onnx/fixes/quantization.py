@@ -22,7 +22,7 @@ from capability.checks.measures.zero_points import OFFSET_WEIGHTS
 from capability.fixes.interface import Change, Fix, Job, Proposal, Refusal
 from capability.fixes.legalizer import for_offers
 from capability.fixes.preview import preview
-from capability.fixes.standing import describe
+from capability.fixes.standing import describe_with_rule
 from capability.formats.onnx.fixes import protos, values
 from capability.formats.onnx.fixes.builder import (
     Builder,
@@ -32,7 +32,7 @@ from capability.formats.onnx.fixes.builder import (
     result_of,
     tensor_at,
 )
-from capability.formats.onnx.fixes.editor import Editor, counted_nodes, editing, reasons
+from capability.formats.onnx.fixes.editor import Editor, counted_nodes, editing, refusal_reasons
 from capability.formats.onnx.fixes.sketches import ByRecipe
 from capability.formats.onnx.fixes.values import Array
 from capability.graph import dtypes
@@ -216,7 +216,7 @@ def _dequantize_weights(editor: Editor, job: Job) -> Change | None:
         misread = {node.input(1) for cause in job.causes for node in cause.nodes}
         nodes = [node for node in nodes if node.output() in misread]
     done, refused = editor.rewrite(nodes, _dequantized_weights)
-    return Change(f"{counted_nodes(done)} became float weights", reasons(refused)) if done else None
+    return Change(f"{counted_nodes(done)} became float weights", refusal_reasons(refused)) if done else None
 
 
 def _dequantize(editor: Editor, job: Job) -> Change | None:
@@ -229,12 +229,12 @@ def _dequantize(editor: Editor, job: Job) -> Change | None:
             break
         changed = True
     if not changed and refused:
-        raise Refusal("; ".join(reasons(refused)))
+        raise Refusal("; ".join(refusal_reasons(refused)))
     summary, caveats = (
         f"{counted_nodes(before)} gave way to floating point",
         filter(None, [_caveat(job.graph)]),
     )
-    return Change(summary, reasons(refused), caveats=tuple(caveats)) if changed else None
+    return Change(summary, refusal_reasons(refused), caveats=tuple(caveats)) if changed else None
 
 
 def _blamed(cause: Cause, judgement: Judgement) -> list[Node]:
@@ -281,7 +281,7 @@ def _propose(cause: Cause, judgement: Judgement) -> Proposal | None:
                 cause.effect
             )
             if is_no_better and not _is_quantized(each.nodes[0]) and each.op not in _MOVES:
-                raise Refusal(f"{judgement.target.id} would not take the result: {describe(each)}")
+                raise Refusal(f"{judgement.target.id} would not take the result: {describe_with_rule(each)}")
     return Proposal(caveat=_caveat(graph))
 
 

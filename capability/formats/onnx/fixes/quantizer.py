@@ -109,7 +109,7 @@ def _prepare(editor: Editor, job: Job, opset: int) -> Change:
     done = []
     if widen_fp16(editor):
         done.append("float16 became float32")
-    shapes.fold(editor)
+    shapes.fold_nodes(editor)
     if editor.opset < opset and job.opset is None:
         conversion.convert(editor, opset)
         done.append(f"the opset became {opset}")

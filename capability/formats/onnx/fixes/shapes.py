@@ -34,7 +34,7 @@ _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 _MAX_ROUNDS = 16
 
 
-def fold(editor: Editor, most: int = _MAX_GROWTH) -> int:
+def fold_nodes(editor: Editor, most: int = _MAX_GROWTH) -> int:
     """Returns how many nodes went. No constant grows past `most` elements."""
     gone = 0
     for _ in range(_MAX_ROUNDS):
@@ -136,7 +136,7 @@ def fix_dimensions(editor: Editor, dims: Mapping[str, int]) -> int:
     for key, size in recorded.items():
         metadata.add(key=key, value=size)
     editor.refresh()
-    folded = fold(editor)
+    folded = fold_nodes(editor)
     state_shapes(editor)
     return folded
 
@@ -202,7 +202,7 @@ def _propose_sizes(cause: Cause, judgement: Judgement) -> Proposal | None:
 def _fold_constants(editor: Editor, job: Job) -> Change | None:
     blamed = (value for node in job.nodes if job.causes for value in node.outputs if value)
     sizes = (values.size(value) or 0 for value in blamed if values.is_constant(value))
-    folded = fold(editor, max([_MAX_GROWTH, *(size for size in sizes if size <= values.BUDGET)]))
+    folded = fold_nodes(editor, max([_MAX_GROWTH, *(size for size in sizes if size <= values.BUDGET)]))
     if folded <= 0:
         return None
     state_shapes(editor)

@@ -28,7 +28,7 @@ from capability.formats.tflite.fixes.draft import (
     sizes_of,
     stored_number,
 )
-from capability.formats.tflite.fixes.moving import MAX_PIECES, filled, join, moved, take
+from capability.formats.tflite.fixes.moving import MAX_PIECES, concatenate, filled, moved, take
 from capability.graph.model import Graph, Node, Value
 from capability.graph.sizes import broadcast
 
@@ -101,7 +101,9 @@ def mask_to_slices(draft: Draft) -> None:
             return take(draft, whole(position), 3, range(start, stop))
         return filled(draft, (1, 1, rows, stop - start), moved(draft, position))
 
-    draft.finish(join(draft, [piece(*bounds) for bounds in pairwise([0, *cuts.tolist(), flat.size])], 3))
+    draft.finish(
+        concatenate(draft, [piece(*bounds) for bounds in pairwise([0, *cuts.tolist(), flat.size])], 3)
+    )
 
 
 def may_be_piecewise(node: Node) -> bool:

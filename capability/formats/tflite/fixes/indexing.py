@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 
 from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes.draft import Draft, contents_of, numbers_of, required, shape_of, sizes_of
-from capability.formats.tflite.fixes.moving import MAX_PIECES, crop, join, moved, take
+from capability.formats.tflite.fixes.moving import MAX_PIECES, concatenate, crop, moved, take
 from capability.formats.tflite.fixes.stated_sizes import REDUCTIONS
 from capability.graph.model import Node, Value
 
@@ -111,9 +111,9 @@ def _frames(draft: Draft, x: Value, axis: int, indices: NDArray[Any]) -> Value |
     x = take(draft, x, axis, range(start, start + (count - 1) * hop + length))
     # What is added to fill the last row is cut off again.
     if missing := steps * hop - length:
-        x = join(draft, [x, take(draft, x, axis, range(missing))], axis)
+        x = concatenate(draft, [x, take(draft, x, axis, range(missing))], axis)
     rows = draft.reshape(x, (before, count + steps - 1, hop, after))
-    whole = join(draft, [take(draft, rows, 1, range(step, step + count)) for step in range(steps)], 2)
+    whole = concatenate(draft, [take(draft, rows, 1, range(step, step + count)) for step in range(steps)], 2)
     return take(draft, whole, 2, range(length))
 
 
@@ -146,7 +146,7 @@ def update_to_concatenation(draft: Draft) -> None:
         sides = range(box[axis].start), range(box[axis].stop, size)
         around = [range(each) for each in sizes_of(x)[:axis]], box[axis + 1 :]
         before, after = ([crop(draft, x, [*around[0], side, *around[1]])] if side else [] for side in sides)
-        block = join(draft, [*before, block, *after], axis)
+        block = concatenate(draft, [*before, block, *after], axis)
     draft.finish(block)
 
 

@@ -20,9 +20,9 @@ import math
 from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes.draft import Draft, numbers_of, sizes_of
 from capability.formats.tflite.fixes.moving import (
+    concatenate,
     crop,
     filled,
-    join,
     moved,
     pad,
     permute,
@@ -60,7 +60,9 @@ def to_plain_concatenation(draft: Draft) -> None:
     if node.op == "PACK":
         values = [draft.reshape(value, resized(sizes, axis, 1)) for value in values]
     while len(values) > 1:
-        values = [join(draft, values[at : at + MAX_JOINED], axis) for at in range(0, len(values), MAX_JOINED)]
+        values = [
+            concatenate(draft, values[at : at + MAX_JOINED], axis) for at in range(0, len(values), MAX_JOINED)
+        ]
     draft.finish(*values)
 
 
@@ -103,9 +105,9 @@ def _repeats(draft: Draft) -> tuple[Value, list[int]]:
 
 def _copies(draft: Draft, x: Value, axis: int, count: int) -> Value:
     if count <= MAX_JOINED:
-        return join(draft, [x] * count, axis)
+        return concatenate(draft, [x] * count, axis)
     half = _copies(draft, x, axis, count // 2)
-    return join(draft, [half, half, *[x] * (count % 2)], axis)
+    return concatenate(draft, [half, half, *[x] * (count % 2)], axis)
 
 
 def is_padding(node: Node) -> bool:
@@ -120,13 +122,13 @@ def pad_to_concatenation(draft: Draft) -> None:
             skip = node.attrs.get("mode", "REFLECT") == "REFLECT"
             left, right = range(skip, skip + before), range(size - skip - after, size - skip)
             parts = filter(None, (left[::-1], range(size), right[::-1]))
-            x = join(draft, [take(draft, x, axis, part) for part in parts], axis)
+            x = concatenate(draft, [take(draft, x, axis, part) for part in parts], axis)
         else:
             borders = [
                 [filled(draft, resized(sizes_of(x), axis, count), node.input(2))] if count else []
                 for count in (before, after)
             ]
-            x = join(draft, [*borders[0], x, *borders[1]], axis)
+            x = concatenate(draft, [*borders[0], x, *borders[1]], axis)
     draft.finish(x)
 
 

@@ -86,7 +86,7 @@ def take(draft: Draft, x: Value, axis: int, indices: Sequence[int]) -> Value:
         if len(runs) > MAX_PIECES:
             raise Refusal(f"it would take {len(runs):,} SLICE nodes")
         pieces = {run: take(draft, x, axis, run) for run in dict.fromkeys(map(tuple, runs))}
-        x = join(draft, [pieces[tuple(run)] for run in runs], axis)
+        x = concatenate(draft, [pieces[tuple(run)] for run in runs], axis)
     return draft.reshape(x, resized(sizes, axis, count))
 
 
@@ -96,7 +96,7 @@ def _reverse(draft: Draft, x: Value, axis: int) -> Value:
     length, before, after = sizes[axis], math.prod(sizes[:axis]), math.prod(sizes[axis + 1 :])
     if rest := length % _FEW:
         parts = range(length - rest, length), range(length - rest)
-        return join(draft, [take(draft, x, axis, part[::-1]) for part in parts], axis)
+        return concatenate(draft, [take(draft, x, axis, part[::-1]) for part in parts], axis)
     x = draft.reshape(x, (before, _FEW, length // _FEW, after))
     for inner in (1, 2):
         x = take(draft, x, inner, range(sizes_of(x)[inner])[::-1])
@@ -108,7 +108,7 @@ def _runs(indices: Sequence[int]) -> list[Sequence[int]]:
     return [[index for _, index in run] for _, run in runs]
 
 
-def join(draft: Draft, values: Sequence[Value], axis: int) -> Value:
+def concatenate(draft: Draft, values: Sequence[Value], axis: int) -> Value:
     if len(values) == 1:
         return values[0]
     length = sum(sizes_of(value)[axis] for value in values)

@@ -21,7 +21,7 @@ from itertools import groupby
 
 from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes.draft import Draft, numbers_of, required, shape_of, size_of, sizes_of
-from capability.formats.tflite.fixes.moving import join, moved, pad, take
+from capability.formats.tflite.fixes.moving import concatenate, moved, pad, take
 from capability.graph.model import Node, Value
 
 # What LiteRT's kernel divides by at least.
@@ -158,5 +158,5 @@ def running_sum_to_additions(draft: Draft) -> None:
         x = pad(draft, part(0, length - 1), 2, int(not backwards), int(backwards))
     for reach in (1 << bit for bit in range((length - 1).bit_length())):
         sums = draft.apply("ADD", part(reach, length), part(0, length - reach))
-        x = join(draft, [part(0, reach), sums][order], 2)
+        x = concatenate(draft, [part(0, reach), sums][order], 2)
     draft.finish(x)

@@ -10,7 +10,7 @@ from functools import reduce
 
 from capability.fixes.interface import Refusal
 from capability.formats.tflite.fixes.draft import Draft, numbers_of, required, sizes_of
-from capability.formats.tflite.fixes.moving import join, pad, take
+from capability.formats.tflite.fixes.moving import concatenate, pad, take
 from capability.graph.model import Node, Value
 
 
@@ -39,7 +39,9 @@ def _forward(draft: Draft, x: Value, weights: Value) -> Value:
     taps = [
         take(draft, x, 1, range(tap * dilation, frames + missing, stride)[:count]) for tap in range(depth)
     ]
-    stacked = join(draft, [draft.reshape(tap, (batch * count, height, width, channels)) for tap in taps], 3)
+    stacked = concatenate(
+        draft, [draft.reshape(tap, (batch * count, height, width, channels)) for tap in taps], 3
+    )
     shape = (filters, rows, columns, depth * channels)
     kernel = draft.weights(weights, shape, lambda array: array.transpose(4, 1, 2, 0, 3).reshape(shape))
     inputs = [stacked, kernel, draft.node.input(2) or draft.zero_bias(x, kernel, filters)]

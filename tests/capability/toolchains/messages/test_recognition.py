@@ -12,17 +12,17 @@ from capability.checks.rules import MODEL_RULES
 from capability.loading import load_catalog
 from capability.toolchains.catalog import TOOLCHAINS
 from capability.toolchains.messages.explanation import explain_log
-from capability.toolchains.messages.pasted import LONGEST_LINE, tidy
+from capability.toolchains.messages.pasted import LONGEST_LINE, tidy_log
 from capability.toolchains.messages.patterns import across_lines, keys
 from capability.toolchains.messages.recognition import recognise
 from capability.toolchains.messages.signs import Log
-from capability.toolchains.messages.table import table
+from capability.toolchains.messages.table import message_table
 from probes.records import read_record
 
 pytestmark = pytest.mark.slow
 
 RECORDED = [toolchain.target for toolchain in TOOLCHAINS]
-EXAMPLES = [message for message in table().messages if message.example and message.says]
+EXAMPLES = [message for message in message_table().messages if message.example and message.says]
 
 
 @cache
@@ -40,8 +40,8 @@ def recorded_reasons(target):
 
 
 def test_the_table_names_only_targets_rules_and_groups_that_exist():
-    names, toolchains = {target.name for target in load_catalog().newest()}, table().toolchains
-    for message in table().messages:
+    names, toolchains = {target.name for target in load_catalog().newest()}, message_table().toolchains
+    for message in message_table().messages:
         assert message.toolchain is None or message.toolchain in toolchains
         assert set(message.targets or ()) <= names, message
         assert message.rule is None or message.rule in MODEL_RULES
@@ -52,12 +52,12 @@ def test_the_table_names_only_targets_rules_and_groups_that_exist():
         assert {*toolchain.targets, *toolchain.devices} <= {*names, "other"}
         assert {*toolchain.embeds, toolchain.versions_of or name} <= set(toolchains)
         assert all(re.compile(pattern).groups == 2 for pattern in toolchain.versions)
-    assert all(reason.rule in MODEL_RULES for reason in table().reasons)
+    assert all(reason.rule in MODEL_RULES for reason in message_table().reasons)
 
 
 def test_a_message_with_no_example_is_in_the_records():
-    text = "\n".join(tidy(reason) for target in RECORDED for reason in recorded_reasons(target))
-    patterns = [message.pattern for message in table().messages if not message.example]
+    text = "\n".join(tidy_log(reason) for target in RECORDED for reason in recorded_reasons(target))
+    patterns = [message.pattern for message in message_table().messages if not message.example]
     assert [pattern for pattern in patterns if not across_lines(pattern).search(text)] == []
 
 
@@ -269,5 +269,5 @@ def test_a_patterns_keys_are_in_every_match(pattern, expected):
 
 def test_an_error_at_the_end_of_a_huge_line_is_found():
     log = "loc(callsite) " * 5000 + "error: 'tf.Erf' op is neither a custom op nor a flex op"
-    assert max(map(len, tidy(log).split("\n"))) <= LONGEST_LINE
+    assert max(map(len, tidy_log(log).split("\n"))) <= LONGEST_LINE
     assert [each.op for each in recognise(log)] == ["Erf"]

@@ -115,7 +115,7 @@ def _sequel(cause: Cause, opset: int, judgement: Judgement) -> tuple[Fix, ...]:
         raise Refusal(obstacle)
     node = cause.nodes[0] if cause.nodes else None
     if not _is_within_bounds(cause, opset, target):
-        raise Refusal(f"at opset {opset}, {target.id} still has {standing.describe(cause)}")
+        raise Refusal(f"at opset {opset}, {target.id} still has {standing.describe_with_rule(cause)}")
     if node is None or node.version < OLDEST_OPSET or node.bodies:
         return ()
     try:
@@ -128,7 +128,7 @@ def _sequel(cause: Cause, opset: int, judgement: Judgement) -> tuple[Fix, ...]:
         # What the node has against it besides is another finding's business.
         is_own = each == cause or each not in judgement.causes or is_about_the_opset(each, target)
         if each.effect != "note" and is_own:
-            raise Refusal(f"at opset {opset}, {target.id} would not take {standing.describe(each)}")
+            raise Refusal(f"at opset {opset}, {target.id} would not take {standing.describe_with_rule(each)}")
     return () if plan.caveats else tuple(dict.fromkeys(step.fix for step in plan.steps))
 
 

@@ -18,7 +18,7 @@ from capability.fixes.interface import Refusal
 from capability.fixes.request import OLDEST_OPSET
 from capability.formats.onnx.fixes import protos, shapes
 from capability.formats.onnx.fixes.builder import Builder, Replacement
-from capability.formats.onnx.fixes.editor import FREE_INITIALIZERS_IR, Editor, reasons
+from capability.formats.onnx.fixes.editor import FREE_INITIALIZERS_IR, Editor, refusal_reasons
 from capability.formats.onnx.fixes.opset import steps
 from capability.formats.onnx.fixes.recipes import definition
 from capability.graph.model import Graph, Node
@@ -38,7 +38,7 @@ def convert(editor: Editor, opset: int) -> None:
         first = refused
         if not refused or not editor.rewrite(filter(definition.exists, refused), definition.expand)[0]:
             break
-        shapes.fold(editor)
+        shapes.fold_nodes(editor)
         replacements, refused = _replacements(editor.graph, opset)
         if any(
             node.op not in {each.op for each in first} and not definition.exists(node) for node in refused
@@ -112,7 +112,7 @@ def _expands(graph: Graph, node: Node) -> bool:
 
 
 def _cannot(opset: int, refused: dict[Node, str]) -> str:
-    return f"cannot convert to opset {opset}: {'; '.join(reasons(refused))}"
+    return f"cannot convert to opset {opset}: {'; '.join(refusal_reasons(refused))}"
 
 
 def _replacements(graph: Graph, opset: int) -> tuple[dict[Node, Replacement], dict[Node, str]]:

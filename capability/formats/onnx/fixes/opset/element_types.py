@@ -45,7 +45,7 @@ def lacking_types(node: Node, opset: int) -> dict[str, tuple[str, Sequence[str]]
     return lacking
 
 
-def widened(node: Node, b: Builder) -> Node:
+def on_wider_types(node: Node, b: Builder) -> Node:
     """The node on wider tensors, which it casts its inputs to; the same node if its types will do."""
     lacking = lacking_types(node, b.opset)
     if not lacking:

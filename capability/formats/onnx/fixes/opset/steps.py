@@ -30,7 +30,7 @@ from capability.formats.onnx.fixes.builder import (
     result_of,
     tensor_at,
 )
-from capability.formats.onnx.fixes.opset.element_types import lacking_types, widened
+from capability.formats.onnx.fixes.opset.element_types import lacking_types, on_wider_types
 from capability.formats.onnx.fixes.recipes import arithmetic, pooling, resizing, table
 from capability.formats.onnx.schemas import find_schema
 from capability.graph import dtypes
@@ -66,7 +66,7 @@ def convert(node: Node, b: Builder) -> Built:
     if protos.schema_at(node.op, b.opset) is None or protos.schema_at(node.op, node.version) is None:
         return _decompose(node, b)
     has_own_way = node.op == "Pow" or (node.op in _SELECTIONS and tensor_at(node, 0).dtype in _INDEX_TYPES)
-    wide = node if has_own_way else widened(node, b)
+    wide = node if has_own_way else on_wider_types(node, b)
     outcome = _STEPS.get(node.op, _carry)(wide, b)
     if wide is node:
         return outcome
