@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol, cast
@@ -78,3 +79,9 @@ def backend_for(model_format: str) -> Backend:
 
 def quantizer_for(model_format: str) -> Quantizer:
     return cast(Quantizer, part_of(model_format, "fixes.quantizer"))
+
+
+def rounded_path(path: Path, exact: Collection[str]) -> Path:
+    """For the copy of a model that rounds to fp16, but for the nodes that make the tensors in `exact`."""
+    digest = hashlib.sha256(ascii(sorted(exact)).encode()).hexdigest()[:16]
+    return path.with_name(f"{path.name}-fp16-{digest}")

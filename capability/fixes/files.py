@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -106,9 +105,3 @@ def _keep_private(path: Path, others: Sequence[Path]) -> None:
         mode &= stat.S_IRWXU | group | everyone
     if mode != stat.S_IMODE(own.st_mode):
         path.chmod(mode)
-
-
-def rounded_path(path: Path, exact: Collection[str]) -> Path:
-    """For the copy of a model that rounds to fp16, but for the nodes that make the tensors in `exact`."""
-    digest = hashlib.sha256(ascii(sorted(exact)).encode()).hexdigest()[:16]
-    return path.with_name(f"{path.name}-fp16-{digest}")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from onnx import NodeProto, TensorProto, helper
 
-from capability.fixes.files import rounded_path
+from capability.fixes.backends import rounded_path
 from capability.formats.onnx.fixes.editor import Editor, set_nodes
 from capability.graph.model import Graph, Node, Value
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ai_edge_litert import schema_py_generated as schema
 
-from capability.fixes.files import rounded_path
+from capability.fixes.backends import rounded_path
 from capability.formats.tflite.fixes import file
 
 
