@@ -166,9 +166,7 @@ class Draft:
         """An elementwise operator in float32."""
         inputs = [each if isinstance(each, Value) else self.literal([each], "float32") for each in operands]
         options = {"fused_activation_function": "NONE"} if op in _FUSING else {}
-        return self.add(
-            op, inputs, Value("", "float32", reduce(broadcast, map(shape_of, inputs), ())), **options
-        )
+        return self.add(op, inputs, Value("", "float32", reduce(broadcast, map(shape_of, inputs))), **options)
 
     def clamp(self, x: Value, low: float, high: float) -> Value:
         """These kernels hand on a NaN only if it is their second operand."""
