@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from capability.fixes.interface import Arrays
 from capability.fixes.result import OutputQuality
+from capability.fixes.schemes import CONVERSIONS
 from capability.graph.model import Graph, Node, Value
 from capability.graph.work import RESHAPES
 
@@ -25,7 +26,7 @@ MAX_DROP = 0.01
 BEST_SNR = 120.0
 
 _NAMED_AS_SCORES = re.compile(r"logit|prob|softmax", re.IGNORECASE)
-_PASSING = RESHAPES | {"DEQUANTIZE", "QUANTIZE", "DequantizeLinear", "QuantizeLinear"}
+_PASSING = RESHAPES | CONVERSIONS
 
 
 @dataclass
@@ -90,7 +91,7 @@ class Quality:
         )
 
 
-def measure(graph: Graph, pairs: Iterable[tuple[Arrays, Arrays]]) -> Quality:
+def quality_of(graph: Graph, pairs: Iterable[tuple[Arrays, Arrays]]) -> Quality:
     """Each pair is the original's outputs and the other model's, as real numbers."""
     declared = {value.name: value for value in graph.outputs}
     noises: dict[str, Noise] = defaultdict(Noise)

@@ -19,8 +19,8 @@ from capability.tomlfile import did_you_mean
 from lsp_server.lint.artifacts import ArtifactRequest, Linked, Reader, speaking_links
 from lsp_server.lint.comments import is_ignored, read_comments
 from lsp_server.lint.problems import Problem
-from lsp_server.lint.reading.interpreter import Loader
 from lsp_server.lint.reading.readings import read_facts
+from lsp_server.lint.reading.run import Loader
 from lsp_server.lint.reading.values import assumed_in
 from lsp_server.lint.relocation import relocate
 from lsp_server.lint.rules.coverage import describe_defaults
@@ -38,7 +38,7 @@ class LintResult:
     problems: tuple[Problem, ...]
 
 
-def validate(settings: Settings) -> None:
+def validate_settings(settings: Settings) -> None:
     """Raises for a name in `ignore` that is no rule, and for a wrong target anywhere."""
     importlib.import_module("capability.checks.rules")
     where = f"{settings.path}: " if settings.path else ""
@@ -79,7 +79,7 @@ def lint(
     load: Loader = load_script,
 ) -> LintResult:
     """Without `read`, artifacts are left out."""
-    validate(settings)
+    validate_settings(settings)
     settings, catalog = settings.at(script.path), catalog or settings.catalog
     chosen, settings = _choose(script, targets, settings, catalog)
     facts = read_facts(script, load)

@@ -12,7 +12,7 @@ import webencodings
 from capability.errors import OpcheckError
 from capability.phrases import listing
 from capability.report.model import Finding, NodeRef, Report
-from capability.settings import Settings, load_settings
+from capability.settings import load_settings
 from capability.targets.catalog import Catalog
 from capability.targets.target import Target
 from capability.toolchains.messages import pasted
@@ -20,7 +20,7 @@ from capability.toolchains.messages.origin import LogOrigin, older_versions, ori
 from capability.toolchains.messages.recognition import Mention, recognise
 from capability.toolchains.messages.signs import Log
 from capability.toolchains.messages.suspects import findings_of, mentioned, on, operator, sources, suspects
-from capability.toolchains.messages.table import table
+from capability.toolchains.messages.table import message_table
 
 if TYPE_CHECKING:
     from capability.graph.model import Node
@@ -78,11 +78,9 @@ def read_log(stream: BinaryIO) -> str:
     return str(webencodings.decode(content, "utf-8")[0])
 
 
-def explain_log(
-    log: str, model: Any = None, *, targets: Sequence[str] | None = None, settings: Settings | None = None
-) -> Explanation:
+def explain_log(log: str, model: Any = None, *, targets: Sequence[str] | None = None) -> Explanation:
     """`model` is anything that the engine reads. `targets` says where the log comes from."""
-    settings = settings or load_settings(Path(model) if isinstance(model, str | Path) else Path.cwd())
+    settings = load_settings(Path(model) if isinstance(model, str | Path) else Path.cwd())
     settings = replace(settings, targets=tuple(targets)) if targets else settings
     catalog = settings.catalog
     chosen = catalog.resolve(settings.targets)
@@ -223,12 +221,12 @@ def _surveyed(diagnosis: Diagnosis, nodes: Sequence[Node], subject: LoggedModel)
 
 
 def _unrecognised(log: Log, subject: LoggedModel) -> list[Diagnosis]:
-    line, nodes = mentioned(pasted.tidy(log.readings[0].text), subject.graph)
+    line, nodes = mentioned(pasted.tidy_log(log.readings[0].text), subject.graph)
     if not nodes:
         return []
     owner = log.owner(None)
     cause = "not known, but the log names these nodes of the model"
-    diagnosis = Diagnosis(line, table().toolchains[owner].title if owner else None, (), cause)
+    diagnosis = Diagnosis(line, message_table().toolchains[owner].title if owner else None, (), cause)
     return [_surveyed(diagnosis, nodes, subject)]
 
 

@@ -34,7 +34,7 @@ _QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 _MAX_ROUNDS = 16
 
 
-def fold(editor: Editor, most: int = _MAX_GROWTH) -> int:
+def fold_nodes(editor: Editor, most: int = _MAX_GROWTH) -> int:
     """Returns how many nodes went. No constant grows past `most` elements."""
     gone = 0
     for _ in range(_MAX_ROUNDS):
@@ -136,7 +136,7 @@ def fix_dimensions(editor: Editor, dims: Mapping[str, int]) -> int:
     for key, size in recorded.items():
         metadata.add(key=key, value=size)
     editor.refresh()
-    folded = fold(editor)
+    folded = fold_nodes(editor)
     state_shapes(editor)
     return folded
 
@@ -169,7 +169,7 @@ def _static_shapes(editor: Editor, job: Job) -> Change | None:
     return Change(f"fixed {sizes}" + (f", and folded {counted(folded, 'node')}" if folded else ""))
 
 
-def _follows_from_the_inputs(cause: Cause, graph: Graph) -> bool:
+def _follows_from_the_inputs(cause: Cause) -> bool:
     if not cause.nodes:
         return cause.rule == "dynamic-shape" and not cause.depends_on_data
     tensors = [value for node in cause.nodes[:1] for value in (*node.inputs, *node.outputs) if value]
@@ -193,7 +193,7 @@ def _open_dimensions(tensors: Iterable[Value]) -> Iterator[Dim]:
 
 def _propose_sizes(cause: Cause, judgement: Judgement) -> Proposal | None:
     graph = judgement.view.graph
-    if not _follows_from_the_inputs(cause, graph) or not (sizes := dimensions.suggested(graph)):
+    if not _follows_from_the_inputs(cause) or not (sizes := dimensions.suggested(graph)):
         return None
     title = f"give {', '.join(sizes)} the {plural(len(sizes), 'size')} that you will run at"
     return Proposal(title, dimensions.as_arguments(sizes))
@@ -202,7 +202,7 @@ def _propose_sizes(cause: Cause, judgement: Judgement) -> Proposal | None:
 def _fold_constants(editor: Editor, job: Job) -> Change | None:
     blamed = (value for node in job.nodes if job.causes for value in node.outputs if value)
     sizes = (values.size(value) or 0 for value in blamed if values.is_constant(value))
-    folded = fold(editor, max([_MAX_GROWTH, *(size for size in sizes if size <= values.BUDGET)]))
+    folded = fold_nodes(editor, max([_MAX_GROWTH, *(size for size in sizes if size <= values.BUDGET)]))
     if folded <= 0:
         return None
     state_shapes(editor)

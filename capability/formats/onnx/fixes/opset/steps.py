@@ -30,7 +30,7 @@ from capability.formats.onnx.fixes.builder import (
     result_of,
     tensor_at,
 )
-from capability.formats.onnx.fixes.opset.element_types import lacking_types, widened
+from capability.formats.onnx.fixes.opset.element_types import lacking_types, on_wider_types
 from capability.formats.onnx.fixes.recipes import arithmetic, pooling, resizing, table
 from capability.formats.onnx.schemas import find_schema
 from capability.graph import dtypes
@@ -66,7 +66,7 @@ def convert(node: Node, b: Builder) -> Built:
     if protos.schema_at(node.op, b.opset) is None or protos.schema_at(node.op, node.version) is None:
         return _decompose(node, b)
     has_own_way = node.op == "Pow" or (node.op in _SELECTIONS and tensor_at(node, 0).dtype in _INDEX_TYPES)
-    wide = node if has_own_way else widened(node, b)
+    wide = node if has_own_way else on_wider_types(node, b)
     outcome = _STEPS.get(node.op, _carry)(wide, b)
     if wide is node:
         return outcome
@@ -393,10 +393,9 @@ def _constant(node: Node, b: Builder) -> Built:
 
 _SELECTIONS = ("Clip", "Max", "Min", "Relu")
 _INDEX_TYPES = ("int32", "int64")
-_REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
 
 _STEPS: dict[str, Recipe] = {
-    **dict.fromkeys(("Squeeze", "Unsqueeze", *(f"Reduce{name}" for name in _REDUCTIONS)), _with_axes),
+    **dict.fromkeys(("Squeeze", "Unsqueeze", *arithmetic.REDUCTIONS), _with_axes),
     **dict.fromkeys(("Softmax", "LogSoftmax", "Hardmax"), _softmax),
     **dict.fromkeys(_SELECTIONS, _selection),
     **dict.fromkeys(("AveragePool", "MaxPool"), _pool),
