@@ -109,7 +109,9 @@ def test_a_pages_commands_run(page, folder, detector, capsys):
 
 @pytest.mark.parametrize("path", ["script", "vendor's error"])
 def test_a_way_in_ends_in_a_model_that_runs(path, folder, detector, capsys):
-    Path("detector.onnx").write_bytes(detector)
+    if path != "script":
+        Path("build").mkdir()
+        Path("build/detector.onnx").write_bytes(detector)
     steps = commands(START.partition(f"## From a {path}")[2].partition("\n## ")[0])
     assert [main(words) for words in steps] == [0, 0, 0]
     printed = capsys.readouterr()
