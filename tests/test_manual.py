@@ -8,6 +8,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -73,8 +74,8 @@ def content_of(name, page, detector):
         return onnx_bytes(text) if text else detector
     if name.endswith(".json"):
         return json.dumps(opcheck.check(model(DIGITS), targets=["ort"]).to_dict()).encode()
-    if name.startswith("tests/"):
-        return (ROOT / name).read_bytes()
+    if name.endswith(".caffemodel"):
+        return (ROOT / "tests/support/caffe_files/deprecated.caffemodel").read_bytes()
     return {"export.py": b"", "OnnxSupportedOperators.txt": b"Relu\nConv\n"}.get(name)
 
 
@@ -87,9 +88,9 @@ def test_a_pages_commands_run(page, folder, detector, capsys):
     text = page.read_text(encoding="utf-8")
     Path("devices").mkdir()
     Path("opcheck.toml").write_text('targets = ["ncs2", "tflm"]\ntarget-paths = ["devices"]')
-    for number, block in enumerate(blocks(text, "toml")):
+    for block in blocks(text, "toml"):
         if block.startswith("format-version"):
-            Path(f"devices/{number}.toml").write_text(block)
+            Path(f"devices/{tomllib.loads(block)['name']}.toml").write_text(block)
     for words in commands(text):
         for word in words[1:]:
             if word.endswith(".npy"):
