@@ -148,6 +148,12 @@ def _offers(cause: Cause, judgement: Judgement) -> Iterable[FixOffer]:
     return offers_for(cause, judgement)
 
 
+def _to_save_memory(judgement: Judgement) -> Sequence[FixOffer]:
+    from capability.fixes.schemes import to_save_memory
+
+    return to_save_memory(judgement)
+
+
 def verdict_on(target: Target, views: Views, budgets: Budgets) -> tuple[Verdict, bool]:
     """With whether the model is at risk there."""
     judgement = judge(views.graph, target, views)
@@ -170,10 +176,8 @@ def _on_target(
     against = standings(estimate, target, model_format, budgets)
     verdict = verdict_within(judgement.verdict, against)
     if any(each.outcome not in ("fits", "likely fits") for each in against):
-        from capability.fixes.schemes import to_save_memory
-
         is_vela = target.formats[model_format].memory == "vela"
-        offers = to_save_memory(judgement)
+        offers = _to_save_memory(judgement) if writer.offers else ()
         over = [*budget_findings(estimate, against, target.id, writer.ref, offers, is_vela=is_vela)]
         found, shown = (
             sorted([*each, *over], key=lambda finding: SEVERITIES.index(finding.severity))

@@ -7,12 +7,13 @@ from dataclasses import replace
 from itertools import filterfalse
 
 from capability.checks.breach import Beyond, Breach, gathered
-from capability.checks.fp16 import FP16_MAX, overflowing
+from capability.checks.fp16 import overflowing
 from capability.checks.judgement import Cause, Effect
 from capability.checks.limits import Check, Result, compile_limit, rule_of
 from capability.checks.lookalikes import Family, families
 from capability.checks.terms import Allowed
 from capability.graph.dims import Dim
+from capability.graph.dtypes import FP16_MAX
 from capability.graph.formats import dialect_of
 from capability.graph.model import Node
 from capability.passes.view import View, is_stored_weight
@@ -151,11 +152,10 @@ class Inspection:
             check.singling, lambda: {x for each in check.singling for x in each(view)}
         )
         answers = family.answers(lambda node: check(node, view), check.reach, singled_out)
-        return gathered(
-            (result, result.excess if isinstance(result, Breach) else 0, nodes)
-            for result, nodes in answers
-            if result is not True
-        )
+        broken = [
+            (x, x.excess if isinstance(x, Breach) else 0, nodes) for x, nodes in answers if x is not True
+        ]
+        return gathered(broken) if broken else _NONE
 
     def _known_form(self, node: Node, entry: Operator) -> int | None:
         """The older opset at which the importer reads this node, if its operator has changed since."""

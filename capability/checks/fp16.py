@@ -5,12 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from capability.graph.constant import Constant
+from capability.graph.dtypes import FP16_MAX, WIDE_FLOATS
 from capability.graph.model import Graph, Node, Value
 from capability.passes.view import View
-
-FP16_MAX = 65504.0
-
-_WIDE = frozenset({"float32", "float64", "bfloat16"})
 
 #: A bound that becomes infinite clips and compares every fp16 number as it did before.
 _BOUNDS = frozenset(
@@ -24,18 +21,18 @@ _POOLED = 256
 
 
 def _beyond(constant: Constant) -> float:
-    extreme = constant.extreme if constant.dtype in _WIDE else None
+    extreme = constant.extreme if constant.dtype in WIDE_FLOATS else None
     return extreme if extreme is not None and abs(extreme) > FP16_MAX else 0.0
 
 
 def _has_any(graph: Graph) -> bool:
     """Most models have none, which one look at the graph shows for all its views."""
-    constants = [value.constant for value in graph.constants_read if value.dtype in _WIDE]
+    constants = [value.constant for value in graph.constants_read if value.dtype in WIDE_FLOATS]
     constants += [item for node in graph.nodes if node.attrs for item in node.attrs.values()]
     # Calling numpy costs more than a small constant's numbers do.
     small = []
     for item in constants:
-        if isinstance(item, Constant) and item.dtype in _WIDE:
+        if isinstance(item, Constant) and item.dtype in WIDE_FLOATS:
             if isinstance(item.stored, np.ndarray) and item.stored.size <= _POOLED:
                 small.append(item.stored)
             elif _beyond(item):
@@ -73,6 +70,6 @@ def _overflowing(view: View) -> dict[Node, float]:
 
     for node in view.graph.nodes:
         for value in node.outputs:
-            if value and value.constant is None and value.dtype in _WIDE and view.is_constant(value):
+            if value and value.constant is None and value.dtype in WIDE_FLOATS and view.is_constant(value):
                 inherited[value] = worst(node)
     return {node: furthest for node in view.nodes if (furthest := worst(node))}

@@ -68,7 +68,8 @@ class Family:
         """Each answer to a question of this reach, with the nodes that it holds for."""
         for nodes in self.by_sizes.values() if reach == "sizes" else (self.nodes,):
             if reach == "graph" or len(nodes) == 1:
-                yield from ((ask(node), (node,)) for node in nodes)
+                for node in nodes:
+                    yield ask(node), (node,)
                 continue
             if singled_out and not singled_out.isdisjoint(nodes):
                 yield from ((ask(node), (node,)) for node in filter(singled_out.__contains__, nodes))

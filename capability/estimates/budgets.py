@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+import tomli
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from capability.errors import OpcheckError
@@ -29,7 +29,7 @@ Stated = str | Iterable[str] | Mapping[str, int | str] | Budget
 
 @cache
 def boards() -> Mapping[str, Mapping[str, Any]]:
-    return tomllib.loads(Path(__file__).with_name("boards.toml").read_text(encoding="utf-8"))
+    return tomli.loads(Path(__file__).with_name("boards.toml").read_text(encoding="utf-8"))
 
 
 def read_budgets(stated: Stated | None) -> Budgets:
@@ -60,8 +60,7 @@ def _size(kind: str, size: int | str) -> int:
         raise OpcheckError(f"budget: {kind}: {error}") from None
 
 
-@dataclass(frozen=True)
-class Standing:
+class Standing(Struct, frozen=True):
     kind: str
     budget: int
     needed: int | None

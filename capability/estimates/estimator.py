@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+
+from msgspec import Struct
 
 from capability.checks.judgement import Judgement
 from capability.checks.lookalikes import families
@@ -20,8 +21,7 @@ from capability.passes.lineup import Lineup
 from capability.passes.view import View
 
 
-@dataclass(frozen=True, eq=False)
-class Memory:
+class Memory(Struct, frozen=True, eq=False):
     """A Layout, with only what a report shows of its timeline."""
 
     total: int
@@ -55,8 +55,7 @@ class Memory:
         )
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     weight_bytes: int
     stored_bytes: int
     """Of the files, which a microcontroller holds whole."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, count
 
 from msgspec import Struct
@@ -24,8 +23,7 @@ class Buffer(Struct, eq=False, gc=False):
     last: int
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(Struct, frozen=True):
     nodes: Sequence[Node]
     buffers: list[Buffer]
     is_whole: bool

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import filterfalse
+
+from msgspec import Struct
 
 from capability.estimates.lifetimes import MOST_PLACED, Buffer, LastUses, Timeline, timeline
 from capability.estimates.tensors import Sizer
@@ -22,8 +23,7 @@ _ELEMENTWISE = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     timeline: Timeline
     total: int
     margin: float | None = None

@@ -21,10 +21,10 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from capability.checks.fp16 import FP16_MAX
 from capability.checks.judgement import Cause, Judgement
 from capability.fixes import masks
 from capability.fixes.interface import Change, Fix, Job, Proposal
+from capability.graph.dtypes import FP16_MAX
 from capability.graph.model import Graph, Node, Value
 from capability.phrases import counted, listing
 

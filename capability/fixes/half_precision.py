@@ -13,7 +13,6 @@ from functools import cached_property
 from itertools import takewhile
 
 from capability.checks.breach import Breach
-from capability.checks.fp16 import FP16_MAX
 from capability.checks.judgement import EFFECTS, Cause, Judgement
 from capability.data.dataset import Spool, load_dataset
 from capability.data.images import Scaling
@@ -31,6 +30,7 @@ from capability.fixes.schemes import KEEP_FP32, computes_in_float
 from capability.fixes.solving import Solution
 from capability.fixes.states import State, as_the_original
 from capability.fixes.workspace import workspace
+from capability.graph.dtypes import FP16_MAX
 from capability.graph.formats import dialect_of
 from capability.graph.model import Graph, Node
 from capability.graph.reader import read_graph

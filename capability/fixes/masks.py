@@ -18,10 +18,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from capability.checks.fp16 import FP16_MAX
 from capability.fixes.samples import is_mask
 from capability.graph import dtypes
 from capability.graph.constant import Constant
+from capability.graph.dtypes import FP16_MAX
 from capability.graph.model import Graph, Node, Value
 
 WIDE = ("float32", "float64", "bfloat16")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -20,8 +19,7 @@ SMALL = 16_384
 CHUNK_BYTES = 1 << 20
 
 
-@dataclass(frozen=True)
-class ByteSpan:
+class ByteSpan(Struct, frozen=True):
     """Little-endian elements, back to back."""
 
     source: Source

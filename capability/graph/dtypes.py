@@ -20,3 +20,6 @@ ALL = NUMPY | FLOATS | NARROW | OPAQUE
 
 #: The width of an element, which is the first number in a type's name.
 BITS = {name: int(re.findall(r"\d+", name)[0]) for name in ALL - OPAQUE - {"bool"}} | {"bool": 8}
+#: The floats that can hold more than fp16 can.
+WIDE_FLOATS = frozenset({"float32", "float64", "bfloat16"})
+FP16_MAX = 65504.0

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import islice
 
 import webencodings
+from msgspec import Struct
 
 from capability.graph.protobuf import wire
 from capability.graph.source import Source
@@ -53,8 +53,7 @@ class Head:
                     yield field.number, field.value, wire.read_range(stream, field.offset, field.offset + 1)
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(Struct, frozen=True):
     title: str
     rank: int
     """Its place in lists, and among formats that a file is equally like."""

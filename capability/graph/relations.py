@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from capability.graph.dims import Dim, Size
 from capability.graph.model import Node
@@ -23,8 +24,7 @@ _BUDGET = 20_000
 _MOST_DIMENSIONS = 256
 
 
-@dataclass(frozen=True)
-class Relation:
+class Relation(Struct, frozen=True):
     kind: RelationKind
     left: Size
     right: Size
@@ -38,8 +38,7 @@ class Relation:
     """Its node is in a body that may not run, so it guides a choice of sizes but rules none out."""
 
 
-@dataclass(frozen=True)
-class Relations:
+class Relations(Struct, frozen=True):
     """In the graph's order. They are necessary for a model to run, but may not be all that it needs."""
 
     symbols: Symbols

@@ -129,7 +129,7 @@ class FindingWriter:
         """With no `offers`, a finding on a target is only for a table: it has its first node, and no fix."""
         self._views = views
         self._locate = locate
-        self._offers = offers
+        self.offers = offers
         self._refs: dict[Node, NodeRef] = {}
         self._locations: dict[Hashable, tuple[Location | None, Location | None]] = {}
         self.lines = Lines(views.graph)
@@ -192,19 +192,19 @@ class FindingWriter:
     def _finding(self, causes: list[Cause], judgement: Judgement) -> Finding:
         first = causes[0]
         in_order = first.nodes
-        if len(causes) > 1 and self._offers:
+        if len(causes) > 1 and self.offers:
             in_order = self._views.graph.in_order(node for cause in causes for node in cause.nodes)
-        nodes = tuple(map(self.ref, in_order if self._offers else in_order[:1]))
+        nodes = tuple(map(self.ref, in_order if self.offers else in_order[:1]))
         ops = list(dict.fromkeys(cause.op for cause in causes if cause.op))
         named = listing(ops if len(ops) <= 3 else [*ops[:2], f"{len(ops) - 2} other operators"])
         subject = f"{named} {detail(first)}".strip()
-        count = f" ({counted(len(nodes), 'node')})" if nodes and self._offers else ""
+        count = f" ({counted(len(nodes), 'node')})" if nodes and self.offers else ""
         consequence = _CONSEQUENCES[first.effect][len(ops) > 1]
         if first.effect == "fails" and not ops:
             consequence = "does not load on {}"
         # A preview computes with the model's own numbers, whatever they are.
         with np.errstate(all="ignore"):
-            offers = [x for cause in causes for x in self._offers(cause, judgement)] if self._offers else []
+            offers = [x for cause in causes for x in self.offers(cause, judgement)] if self.offers else []
         if first.advice:
             offers = [offer for offer in offers if not _repeats(offer, first.advice)]
             offers.append(FixOffer(id="advice", kind="manual", title=first.advice))

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import fnmatch
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from capability.discovery import BUILT_IN
 from capability.errors import OpcheckError
@@ -46,8 +47,7 @@ class Entry:
         return convert(data, Header, self.path)
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """A version that has no file."""
 
     name: str

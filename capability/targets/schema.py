@@ -63,7 +63,7 @@ class Test(Record, frozen=True):
     max: int | float | None = None
 
 
-class Limit(Test, frozen=True):
+class Limit(Test, frozen=True, cache_hash=True):
     """A test that a node must pass, and what happens when it does not. With no subject, every node that
     meets `when` and not `unless` breaks it."""
 

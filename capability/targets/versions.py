@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from capability.errors import OpcheckError
 
@@ -18,8 +19,7 @@ def age(version: str) -> list[tuple[int, str]]:
     return [(int(part), "") if part.isdigit() else (-1, part) for part in re.findall(r"\d+|[a-z]+", version)]
 
 
-@dataclass(frozen=True)
-class VersionPlace:
+class VersionPlace(Struct, frozen=True):
     """Of a version among the known ones. With a patch of a known release, all three are that release."""
 
     version: str

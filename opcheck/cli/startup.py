@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import importlib
 import os
 
 
@@ -12,3 +13,5 @@ def tune_for_checking() -> None:
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # It takes twice as long once msgspec has brought in typing_extensions, which patches `typing`.
+    importlib.import_module("numpy")

@@ -9,9 +9,10 @@ outputs are the graph's.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from msgspec import Struct
 
 from capability.discovery import import_registering
 
@@ -23,8 +24,7 @@ if TYPE_CHECKING:
     SinglesOut = Callable[[View], Iterable[Node]]
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(Struct, frozen=True):
     name: str
     function: Callable[[Node, View], Any]
     phrase: str

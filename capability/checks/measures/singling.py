@@ -15,8 +15,9 @@ def nobody(view: View) -> Iterable[Node]:
 
 def at_the_edge(view: View) -> Iterable[Node]:
     """Those that read one of the model's inputs, or write one of its outputs."""
-    inputs, outputs = set(view.graph.inputs), set(view.outputs)
-    return (x for x in view.nodes if not (inputs.isdisjoint(x.inputs) and outputs.isdisjoint(x.outputs)))
+    for value in view.graph.inputs:
+        yield from view.consumers.get(value, ())
+    yield from filter(None, map(view.producers.get, view.outputs))
 
 
 def all_in_a_file_with(*ops: str) -> Callable[[View], Iterable[Node]]:

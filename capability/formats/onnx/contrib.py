@@ -6,9 +6,10 @@ onnx has no schemas for them, and without these everything after such a node wou
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
+
+from msgspec import Struct
 
 from capability.formats.onnx.types import Type
 from capability.formats.onnx.windows import window_count
@@ -22,8 +23,7 @@ class _UnknownShapeError(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(Struct, frozen=True):
     inputs: Sequence[Value | None]
     attrs: Mapping[str, Any]
 

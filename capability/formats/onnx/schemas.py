@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
+from msgspec import Struct
 
-@dataclass(frozen=True, eq=False)
-class Schema:
+
+class Schema(Struct, frozen=True, eq=False):
     since: int
     inputs: tuple[str, ...]
     max_inputs: int

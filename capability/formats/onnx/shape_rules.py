@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
+
+from msgspec import Struct
 
 from capability.formats.onnx.windows import CONVOLUTIONS, POOLS, spread_size, window_count
 from capability.graph.dims import Dim, Size
@@ -47,8 +48,7 @@ BROADCASTING = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class ShapeCall:
+class ShapeCall(Struct, frozen=True):
     """One node's inputs, as far as they are known."""
 
     inputs: Sequence[Value | None]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from capability.checks.fp16 import FP16_MAX
+from capability.graph.dtypes import FP16_MAX
 from lsp_server.lint.reading.facts import Use, UseKind
 from lsp_server.lint.reading.installed import LibraryScript
 from lsp_server.lint.reading.run import Run, Trace

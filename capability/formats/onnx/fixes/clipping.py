@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 from onnx import AttributeProto, TensorProto, numpy_helper
 
-from capability.checks.fp16 import FP16_MAX
 from capability.fixes import clipping, masks
 from capability.fixes.clipping import ClipExtent, clipped
 from capability.fixes.interface import Change, Job, Refusal
@@ -16,6 +15,7 @@ from capability.formats.onnx.fixes import protos
 from capability.formats.onnx.fixes.builder import Builder, Built, Operand, scalar, tensor_at
 from capability.formats.onnx.fixes.editor import Editor, editing, refusal_reasons
 from capability.formats.onnx.fixes.values import Array
+from capability.graph.dtypes import FP16_MAX
 from capability.graph.model import Node
 
 

@@ -18,12 +18,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from capability.checks.fp16 import FP16_MAX
 from capability.fixes.interface import Change, Fix, Job, Refusal
 from capability.formats.onnx.fixes import values, watching
 from capability.formats.onnx.fixes.builder import Builder, Built, Operand, result_of, tensor_at
 from capability.formats.onnx.fixes.editor import Editor, editing
 from capability.formats.onnx.fixes.half import rescales_integers
+from capability.graph.dtypes import FP16_MAX
 from capability.graph.model import Graph, Node, Value
 from capability.phrases import counted
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from capability.checks.measures import predicate
 from capability.graph.dims import Dim
@@ -13,8 +14,7 @@ from capability.passes.view import View
 Labels = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class _Equation:
+class _Equation(Struct, frozen=True):
     """With a label of its own for each axis under an ellipsis."""
 
     operands: tuple[Labels, ...]
