@@ -186,21 +186,6 @@ def _on_target(
     return target_result(judgement, found, verdict, estimates(estimate, against, writer.ref)), shown
 
 
-def check_model(
-    model: object,
-    *,
-    targets: Sequence[str] | None = None,
-    settings: Settings | None = None,
-    name: str | None = None,
-    locate: Locate | None = None,
-    brief: bool = False,
-    examine: Examine | None = None,
-) -> Report:
-    return analyse(
-        model, targets=targets, settings=settings, name=name, locate=locate, brief=brief, examine=examine
-    ).report
-
-
 def check(
     model: object,
     *,
@@ -222,5 +207,5 @@ def check(
     settings = load_settings(path or Path.cwd()).within(budget)
     baseline = nearest_baseline(path) if path else None
     settings = baseline.lending_targets(path, settings) if path and baseline else settings
-    report = check_model(model, targets=targets, settings=settings, examine=on_data(inputs, scaling))
+    report = analyse(model, targets=targets, settings=settings, examine=on_data(inputs, scaling)).report
     return baseline.applied_to(report, settings.fail_on) if baseline else report

@@ -184,14 +184,14 @@ def run_fix(
                 carry(graph, result)
         after = None
         if chosen:
-            after = engine.check_model(
+            after = engine.analyse(
                 result,
                 targets=list(before),
                 settings=settings,
                 name=name or "",
                 locate=locator(output.absolute().parent) if output else locate,
                 examine=(lambda graph, targets: troubles) if troubles else None,
-            )
+            ).report
 
     remaining = tuple(each for each in after.findings if each.severity != "info") if after else ()
     verdicts = after.targets if after else ()

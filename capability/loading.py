@@ -8,6 +8,7 @@ from pathlib import Path
 
 from capability.discovery import installed_packages, installed_vendors
 from capability.errors import OpcheckError
+from capability.stamps import Stamp, stamp_of
 from capability.targets.catalog import Catalog, built_in_files
 from capability.targets.schema import TargetFile
 from capability.targets.target import Target
@@ -37,19 +38,14 @@ def _installed_folders() -> tuple[Path, ...]:
     return (*filter(Path.is_dir, folders), *(folder for _, folder in installed_packages("opcheck.targets")))
 
 
-def _stamped(paths: Sequence[Path]) -> Iterator[tuple[Path, int, int]]:
+def _stamped(paths: Sequence[Path]) -> Iterator[tuple[Path, Stamp | None]]:
     for path in (*_installed_folders(), *paths):
-        for file in target_files(path):
-            try:
-                status = file.stat()
-            except OSError as error:
-                raise OpcheckError(f"{file}: {str(error.strerror).lower()}") from None
-            yield file, status.st_mtime_ns, status.st_size
+        yield from ((file, stamp_of(file)) for file in target_files(path))
 
 
 @lru_cache(maxsize=8)
-def _catalog(files: tuple[tuple[Path, int, int], ...]) -> Catalog:
-    return Catalog(dict.fromkeys((*built_in_files(), *(path for path, _, _ in files))), validate)
+def _catalog(files: tuple[tuple[Path, Stamp | None], ...]) -> Catalog:
+    return Catalog(dict.fromkeys((*built_in_files(), *(path for path, _ in files))), validate)
 
 
 def load_catalog(paths: Sequence[Path] = ()) -> Catalog:

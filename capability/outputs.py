@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from capability.graph.dtypes import CODES
 from capability.graph.model import Graph, Value
-
-_CODES = frozenset({"int8", "uint8", "int16", "uint16"})
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def step_of(value: Value | None, graph: Graph) -> float:
     if (value and is_quantized(value)) or (node and node.op.startswith(("QuantizeLinear", "QLinear"))):
         return 1.0
     codes, scale = (node.input(0), node.input(1)) if node else (None, None)
-    if node is None or codes is None or codes.binding != "runtime" or codes.dtype not in _CODES:
+    if node is None or codes is None or codes.binding != "runtime" or codes.dtype not in CODES:
         return 0.0
     if node.op == "DEQUANTIZE" and codes.quantization:
         return max(codes.quantization.scales, default=0.0)

@@ -12,6 +12,9 @@ from urllib.parse import urlparse
 
 _MARKERS = ("opcheck.toml", "pyproject.toml", ".git")
 
+#: A search for the user's own files does not enter these.
+OTHERS_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages"})
+
 
 def project_root(start: Path) -> Path:
     """The nearest folder at or above `start` with settings, a `pyproject.toml` or a `.git`, links resolved.

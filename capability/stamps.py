@@ -10,6 +10,8 @@ from typing import NamedTuple
 class Stamp(NamedTuple):
     modified: float
     size: int
+    touched: int
+    """Unlike `modified`, it moves when a copy that keeps its time takes the file's place."""
 
 
 def stamp_of(path: Path) -> Stamp | None:
@@ -17,4 +19,6 @@ def stamp_of(path: Path) -> Stamp | None:
         status = path.stat()
     except (OSError, ValueError):
         return None
-    return Stamp(status.st_mtime, status.st_size) if stat.S_ISREG(status.st_mode) else None
+    return (
+        Stamp(status.st_mtime, status.st_size, status.st_ctime_ns) if stat.S_ISREG(status.st_mode) else None
+    )

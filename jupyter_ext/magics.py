@@ -25,7 +25,7 @@ from jupyter_ext.given import Given
 from jupyter_ext.session import Session
 from opcheck.arguments import add_data_options, add_fix_options, request_from
 
-_IN_THE_SHELL = frozenset({"doctor", "import-target", "op", "run", "server", "targets", "verify"})
+_IN_THE_SHELL = frozenset("accept diff doctor import-target install op run server targets verify".split())
 
 
 class _Parser(argparse.ArgumentParser):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import re
 import runpy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,8 @@ def add_data_options(parser: argparse.ArgumentParser, purpose: str) -> None:
     add(
         "--inputs", metavar="DATA", help=f"an .npz or .npy file, or a folder of those or of images, {purpose}"
     )
+    # Before Python 3.14, argparse takes `-1..1` for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
     add(
         "--scaling",
         metavar="HOW",

@@ -8,7 +8,7 @@ from dataclasses import replace
 from capability.checks.judgement import EFFECTS, Cause, Judgement
 from capability.checks.partitions import partition
 from capability.graph.model import Node
-from capability.targets.between import NEIGHBOURS, difference, disputed
+from capability.targets.between import NEIGHBOURS, disagreement, disputed
 from capability.targets.target import Target
 
 #: For each effect, the nodes that have it and the faults of the whole model that have it.
@@ -76,6 +76,6 @@ def _revised(
                     rule="no-data",
                     effect="unknown",
                     limit=cause.limit and disputed(cause.limit, judgement.target),
-                    reason=difference(judgement.target, cause.effect, other.target, theirs),
+                    reason=disagreement(judgement.target, cause.effect, other.target, theirs),
                 )
             yield subject, doubts[theirs]

@@ -14,7 +14,7 @@ from capability.data.sources import is_array
 from capability.errors import OpcheckError
 from capability.graph import dtypes
 from capability.graph.dims import Dim
-from capability.graph.model import Graph, Shape, Value, format_shape
+from capability.graph.model import Graph, Shape, Value, fits, format_shape
 from capability.tomlfile import did_you_mean
 
 
@@ -106,15 +106,15 @@ class Fitter:
         )
 
     def _stacked(self, array: NDArray[Any], shape: Shape) -> NDArray[Any] | None:
-        if _fits(array.shape, shape):
+        if fits(array.shape, shape):
             return array[:, None] if self.singly and self._is_batch(shape) else array[None]
-        if array.ndim and _fits(array.shape[1:], shape):
+        if array.ndim and fits(array.shape[1:], shape):
             return array
-        if len(shape) > 1 and _fits(array.shape[1:], shape[1:]) and isinstance(batch := shape[0], int):
+        if len(shape) > 1 and fits(array.shape[1:], shape[1:]) and isinstance(batch := shape[0], int):
             return (
                 array[: len(array) // batch * batch].reshape(-1, batch, *array.shape[1:]) if batch else None
             )
-        if len(shape) > 1 and _fits((1, *array.shape), shape):
+        if len(shape) > 1 and fits((1, *array.shape), shape):
             return array[None, None]
         return None
 
@@ -123,11 +123,6 @@ class Fitter:
         outputs = [value.shape for value in self.graph.outputs]
         is_open = len(shape) > 1 and isinstance(shape[0], Dim)
         return is_open and all(each is None or (each and isinstance(each[0], Dim)) for each in outputs)
-
-
-def _fits(sizes: Sequence[int], shape: Shape) -> bool:
-    pairs = zip(shape, sizes, strict=False)
-    return len(sizes) == len(shape) and all(isinstance(dim, Dim) or dim == size for dim, size in pairs)
 
 
 def _as_array(item: Any, value: Value) -> NDArray[Any]:

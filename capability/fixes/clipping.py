@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from capability.checks.judgement import Cause, Judgement
 from capability.fixes import masks
 from capability.fixes.interface import Change, Fix, Job, Proposal
-from capability.graph.dtypes import FP16_MAX
+from capability.graph.dtypes import FP16_MAX, WIDE_FLOATS
 from capability.graph.model import Graph, Node, Value
 from capability.phrases import counted, listing
 
@@ -73,7 +73,7 @@ def _limits(graph: Graph, reach: ClipExtent, dtypes: Collection[str]) -> dict[fl
     return limits
 
 
-def caveat(graph: Graph, reach: ClipExtent, dtypes: Collection[str] = masks.WIDE) -> str | None:
+def caveat(graph: Graph, reach: ClipExtent, dtypes: Collection[str] = WIDE_FLOATS) -> str | None:
     limits = _limits(graph, reach, dtypes)
     if not (fills := limits.keys() & masks.masks_in(graph).unproved):
         return None
@@ -83,13 +83,13 @@ def caveat(graph: Graph, reach: ClipExtent, dtypes: Collection[str] = masks.WIDE
     return f"a constant of {fill:.3g} becomes {FP16_MAX:.0f}, which changes results where the data reach that"
 
 
-def new_sizes(graph: Graph, reach: ClipExtent, dtypes: Collection[str] = masks.WIDE) -> dict[Value, float]:
+def new_sizes(graph: Graph, reach: ClipExtent, dtypes: Collection[str] = WIDE_FLOATS) -> dict[Value, float]:
     """The constants that are to change, each with the magnitude that it is clipped to."""
     limits, sources = _limits(graph, reach, dtypes), masks.masks_in(graph).sources
     return {x: limits[fill] for x, fill in sources.items() if fill in limits and x.dtype in dtypes}
 
 
-def floors(graph: Graph, reach: ClipExtent, dtypes: Collection[str] = masks.WIDE) -> dict[Node, Floor]:
+def floors(graph: Graph, reach: ClipExtent, dtypes: Collection[str] = WIDE_FLOATS) -> dict[Node, Floor]:
     """By the Softmax nodes that need one."""
     limits = _limits(graph, reach, dtypes)
     return {

@@ -121,11 +121,11 @@ def _conclusion(result: FixResult) -> str:
         return "Nothing was written (dry run)."
     if result.quantization:
         return "The quantized model falls short; no file was written."
-    return (
-        "Nothing needs fixing; no file was written."
-        if result.ok
-        else "Nothing could be fixed; no file was written."
-    )
+    if not result.ok:
+        return "Nothing could be fixed; no file was written."
+    if unknown := [target for target, verdict in result.after.items() if verdict == "unknown"]:
+        return f"No fault is known, nor whether it runs on {some(unknown)}; no file was written."
+    return "Nothing needs fixing; no file was written."
 
 
 def render_text(result: FixResult) -> Text:

@@ -21,10 +21,9 @@ import numpy as np
 from capability.fixes.samples import is_mask
 from capability.graph import dtypes
 from capability.graph.constant import Constant
-from capability.graph.dtypes import FP16_MAX
+from capability.graph.dtypes import FP16_MAX, WIDE_FLOATS
 from capability.graph.model import Graph, Node, Value
 
-WIDE = ("float32", "float64", "bfloat16")
 #: The inputs whose elements an operator passes on unchanged.
 _SELECTIONS: dict[str, slice] = {
     **dict.fromkeys(
@@ -124,7 +123,7 @@ def _contents(graph: Graph, value: Value) -> Constant | None:
 
 def _beyond(constant: Constant | None) -> float:
     """The magnitude of its furthest finite value, if fp16 cannot hold that."""
-    size = abs(constant.extreme or 0.0) if constant and constant.dtype in WIDE else 0.0
+    size = abs(constant.extreme or 0.0) if constant and constant.dtype in WIDE_FLOATS else 0.0
     return size if size > FP16_MAX else 0.0
 
 
@@ -249,7 +248,11 @@ class _Follower:
                     self.masked[made] = self._joined(results)
         elif node.op != "CastLike" or node.inputs[0] in self.masked:
             masked = self._result(node)
-            if result.dtype not in WIDE or masked.levels > 2 or not _LEAST_SCALE <= abs(masked.factor) <= 1:
+            if (
+                result.dtype not in WIDE_FLOATS
+                or masked.levels > 2
+                or not _LEAST_SCALE <= abs(masked.factor) <= 1
+            ):
                 raise _NotAMask
             self.masked |= dict.fromkeys(filter(None, node.outputs), masked)
 

@@ -23,3 +23,5 @@ BITS = {name: int(re.findall(r"\d+", name)[0]) for name in ALL - OPAQUE - {"bool
 #: The floats that can hold more than fp16 can.
 WIDE_FLOATS = frozenset({"float32", "float64", "bfloat16"})
 FP16_MAX = 65504.0
+#: What quantizing turns floats into.
+CODES = frozenset({"int8", "uint8", "int16", "uint16"})

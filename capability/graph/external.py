@@ -8,6 +8,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Literal, NamedTuple
 
 from capability.errors import OpcheckError
+from capability.stamps import Stamp, stamp_of
 
 Fault = Literal["missing", "too-short", "lfs-pointer", "outside", "unreadable", "in-memory"]
 
@@ -34,7 +35,7 @@ _BLOB_NAME = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 #: By path, what each file looked like when a model was read; None for one that was not there.
-DataFiles = Mapping[Path, tuple[int, ...] | None]
+DataFiles = Mapping[Path, Stamp | None]
 
 
 class ExternalTensor(NamedTuple):
@@ -93,17 +94,9 @@ def named_path(model_path: Path, location: str) -> Path | None:
     return None if relative.anchor or ".." in relative.parts else model_path.parent.joinpath(*relative.parts)
 
 
-def state_of(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size
-
-
 def data_changed(files: DataFiles) -> bool:
     """Whether a file of weights has come, gone or been written since its model was read."""
-    return any(state_of(path) != state for path, state in files.items())
+    return any(stamp_of(path) != state for path, state in files.items())
 
 
 def _belongs(path: Path, model_path: Path, relative: Path) -> bool:

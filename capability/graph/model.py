@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
 from operator import attrgetter, eq
-from typing import TYPE_CHECKING, Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 from msgspec import Struct
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from capability.graph.symbols import Symbols
 
 Binding = Literal["stored", "constants", "shapes", "dynamic-shapes", "runtime"]
+_BINDINGS: tuple[Binding, ...] = get_args(Binding)
 
 
 Shape = tuple[int | Dim, ...]
@@ -235,6 +236,16 @@ def index_consumers(nodes: tuple[Node, ...]) -> dict[Value, Sequence[Node]]:
                 consumers[value] = alone
     consumers.update(shared)
     return consumers
+
+
+def computed_from(values: Iterable[Value]) -> Binding:
+    """The binding of what a node makes of these, if it reads their contents and nothing else."""
+    return max("constants", *(value.binding for value in values), key=_BINDINGS.index)
+
+
+def fits(sizes: Sequence[int], shape: Shape) -> bool:
+    pairs = zip(shape, sizes, strict=False)
+    return len(sizes) == len(shape) and all(isinstance(dim, Dim) or dim == size for dim, size in pairs)
 
 
 def stand_in_name(input_name: str, axis: int) -> str:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from capability.graph.dims import Dim
 from capability.graph.frames import Frame
-from capability.graph.model import Graph, Node, Shape
+from capability.graph.model import Graph, Node, fits
 from capability.lines import Provenance, inherit, keras, records, torchscript
 from capability.lines.sightings import Sighting
 
@@ -55,17 +55,11 @@ def _example_sizes(graph: Graph, examples: Sequence[tuple[str, list[int]]]) -> d
     for value in graph.inputs:
         dims = value.shape or ()
         named = [shape for name, shape in examples if name == value.name]
-        shape = next((each for each in named or others if _fits(dims, each)), None)
+        shape = next((each for each in named or others if fits(each, dims)), None)
         if shape is None:
             return {}
         sizes |= {x.name: size for x, size in zip(dims, shape, strict=True) if isinstance(x, Dim) and size}
     return sizes
-
-
-def _fits(dims: Shape, shape: Sequence[int]) -> bool:
-    return len(dims) == len(shape) and all(
-        isinstance(x, Dim) or x == y for x, y in zip(dims, shape, strict=True)
-    )
 
 
 def record(

@@ -15,7 +15,7 @@ from capability.graph.model import Graph, Node, Value, index_consumers, index_pr
 T = TypeVar("T")
 
 
-class Facts(dict[Hashable, Any]):
+class Memo(dict[Hashable, Any]):
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         try:
             fact: T = self[key]
@@ -35,7 +35,7 @@ class Edges(NamedTuple):
 class Lineup:
     def __init__(self, graph: Graph, nodes: tuple[Node, ...]) -> None:
         self.nodes = nodes
-        self.facts = Facts()
+        self.facts = Memo()
         self._graph = graph
         self.is_whole = nodes == graph.nodes
         """It has the graph's own nodes, and all of them."""

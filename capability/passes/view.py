@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from capability.graph.model import Binding, Graph, Node, Value
-from capability.passes.lineup import Facts, Lineup
+from capability.passes.lineup import Lineup, Memo
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class View:
     """The bindings that are constants to this toolchain."""
     on_host: frozenset[Node] = frozenset()
     """The file's nodes that the runtime keeps on the CPU by design. Only the host judges them."""
-    shared: Facts = field(default_factory=Facts, repr=False)
+    shared: Memo = field(default_factory=Memo, repr=False)
     """What holds for all the views that passes made of the same first one."""
 
     @classmethod
@@ -59,8 +59,8 @@ class View:
         return self._facts.remember(key, compute)
 
     @cached_property
-    def _facts(self) -> Facts:
-        return Facts()
+    def _facts(self) -> Memo:
+        return Memo()
 
     @cached_property
     def lineup(self) -> Lineup:

@@ -14,7 +14,7 @@ _MOST_CHILDREN = 16
 _RUNS = 6
 _DEEPEST = 12
 
-Path = tuple[str, ...]
+ScopePath = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,22 +102,22 @@ def _read_by(node: Node) -> list[Value]:
     return list(dict.fromkeys(filter(None, (*node.inputs, *results))))
 
 
-def _path(node: Node, scope: str | None) -> Path | None:
+def _path(node: Node, scope: str | None) -> ScopePath | None:
     """A number stays with its list: `layers.0`."""
     names = re.findall(r"[^./]+(?:\.\d+(?![^./]))?", scope or "")[:_DEEPEST]
     return tuple(names) or ((node.subgraph,) if node.subgraph else None)
 
 
-def _filled(paths: Sequence[Path | None]) -> list[Path]:
+def _filled(paths: Sequence[ScopePath | None]) -> list[ScopePath]:
     """A node that an optimiser made has no module, and would split the one around it in two."""
 
-    def latest(last: Path | None, path: Path | None) -> Path | None:
+    def latest(last: ScopePath | None, path: ScopePath | None) -> ScopePath | None:
         return path or last
 
     before, after = accumulate(paths, latest), reversed(list(accumulate(reversed(paths), latest)))
     return [path or _shared(a or (), b or ()) for path, a, b in zip(paths, before, after, strict=True)]
 
 
-def _shared(one: Path, other: Path) -> Path:
+def _shared(one: ScopePath, other: ScopePath) -> ScopePath:
     differing = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return one[: next(differing, min(len(one), len(other)))]

@@ -59,7 +59,7 @@ def summary(change: TargetChange) -> str:
     return "; ".join(phrases)
 
 
-def describe(before: Report, after: Report, changes: Sequence[TargetChange]) -> Iterator[str]:
+def describe_changes(before: Report, after: Report, changes: Sequence[TargetChange]) -> Iterator[str]:
     """For all targets at once. Nothing if the two have none in common."""
     first = next((each for each in changes if each.target), None)
     if first is None:

@@ -73,7 +73,7 @@ def folded(title: str, remark: str, blocks: Iterable[str]) -> str:
 
 def _overview(reports: Sequence[Report]) -> Iterator[str]:
     yield f"## opcheck: {overview.headline(reports)}"
-    targets = overview.columns(reports)
+    targets = overview.column_targets(reports)
     if models := [each for each in overview.models_first(reports) if each.model or each.error]:
         remarks = [markdown(overview.remark(each)) for each in models]
         last = ["What changed" if any(x.changes is not None for x in models) else "Remarks"] * any(remarks)

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from capability.checks.rules import MODEL_RULES
-from capability.phrases import counted
+from capability.phrases import counted, plural
 from capability.report import words
 from capability.report.change_words import ARROWS, summary
 from capability.report.model import Finding, Report
@@ -32,7 +32,7 @@ def headline(reports: Sequence[Report]) -> str:
         return (
             f"✓ Nothing new or worse in {files}" if has_baseline else f"✓ Nothing fails the check in {files}"
         )
-    return f"✗ {failing} of {files} {'fails' if failing == 1 else 'fail'} the check"
+    return f"✗ {failing} of {files} {plural(failing, 'fails', 'fail')} the check"
 
 
 def models_first(reports: Sequence[Report]) -> list[Report]:
@@ -63,7 +63,7 @@ def _reasons(report: Report, reports: Sequence[Report]) -> Iterator[Complaint]:
         yield Complaint(words.title(report), first.message + why, str(first.location or ""))
 
 
-def columns(reports: Sequence[Report]) -> list[str]:
+def column_targets(reports: Sequence[Report]) -> list[str]:
     """The chosen targets. A survey gets one cell."""
     return list(dict.fromkeys(x.target for report in reports if not report.survey for x in report.targets))
 

@@ -209,7 +209,7 @@ def most_troubled(report: Report) -> list[TargetResult]:
     )
 
 
-def outlook(found: Outlook) -> tuple[str, str]:
+def outlook_lines(found: Outlook) -> tuple[str, str]:
     """A lead, and what follows it."""
     titles = [offer.id if offer.kind == "manual" else offer.title for offer in found.fixes]
     fixes = "; ".join(titles[:2]) + f"; and {len(titles) - 2} more" * (len(titles) > 2)

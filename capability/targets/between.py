@@ -51,7 +51,7 @@ def disputed(limit: Limit, holder: Target) -> Limit:
     return replace(limit, outcome="unknown", why=why)
 
 
-def difference(first: Target, its: str, second: Target, theirs: str) -> str:
+def disagreement(first: Target, its: str, second: Target, theirs: str) -> str:
     return f"{first.id} {_DOINGS[its]}, and {second.id} {_DOINGS[theirs]}"
 
 
@@ -101,7 +101,7 @@ def _operator(model_format: str, op: str, older: Target, newer: Target) -> Opera
     before, after = older.lookup(model_format, op), newer.lookup(model_format, op)
     was, became = _status(before.status, old), _status(after.status, new)
     if was != became:
-        why = difference(older, was, newer, became)
+        why = disagreement(older, was, newer, became)
         return Operator(status="unknown", why=why, advice=before.advice or after.advice, evidence=NEIGHBOURS)
     limits = _limits(older, old.limits_on(op), newer, new.limits_on(op))
     return Operator(status=was, limits=limits, why=before.why, advice=before.advice, evidence=NEIGHBOURS)

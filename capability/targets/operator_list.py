@@ -20,6 +20,9 @@ _PREFIX = re.compile(
 )
 _NO = re.compile(r"no|n|false|none|n/a|✗|❌|(?:not|un) ?-?(?:supported|implemented)", re.IGNORECASE)
 _YES = re.compile(r"yes|y|true|✓|✔|✅|supported|[\d\s.+-]*", re.IGNORECASE)
+_PLAIN_TITLE = re.compile(
+    r"[#\s]*(?:not |un)?supported(?: (?:operators|operations|ops|layers))?:?", re.IGNORECASE
+)
 _UNSUPPORTED_TITLE = re.compile(r"\b(?:not |un)supported\b", re.IGNORECASE)
 
 
@@ -64,6 +67,8 @@ def _read_as(text: str, model_format: str, base: Target) -> OperatorList:
         others = [cell for cell in cells if not operator(cell) and re.search(r"\w|[✗❌]", cell)]
         if not found and len(others) == 1 and re.search(r"supported", line, re.IGNORECASE):
             under_refusals = bool(_UNSUPPORTED_TITLE.search(line))
+            if _PLAIN_TITLE.fullmatch(others[0]):
+                continue
         refused = under_refusals or any(_NO.fullmatch(cell) for cell in others)
         for name in found:
             verdicts[name] = verdicts.get(name, True) and not refused

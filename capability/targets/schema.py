@@ -26,17 +26,17 @@ Tensors = Selector | tuple[Selector, ...]
 Scalar = bool | int | float | str
 
 
-class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="kebab"):
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, rename="kebab"):
     pass
 
 
-class Evidence(Record, frozen=True):
+class Evidence(Table, frozen=True):
     kind: EvidenceKind
     source: str
     """An address, or the toolchain and version that was probed."""
 
 
-class Test(Record, frozen=True):
+class Test(Table, frozen=True):
     """One subject, and for most subjects what it must be."""
 
     dtype: Tensors | None = None
@@ -89,7 +89,7 @@ class Limit(Test, frozen=True, cache_hash=True):
     except_ops: tuple[str, ...] = ()
 
 
-class Operator(Record, frozen=True):
+class Operator(Table, frozen=True):
     status: Status = "runs"
     dtypes: tuple[str, ...] | None = None
     """Short for a `dtype` limit on the first input."""
@@ -114,7 +114,7 @@ class Group(Operator, frozen=True):
     ops: tuple[str, ...] = ()
 
 
-class Opset(Record, frozen=True):
+class Opset(Table, frozen=True):
     min: int | None = None
     max: int | None = None
     above: Literal["fails", "unknown", "per-node"] = "fails"
@@ -124,7 +124,7 @@ class Opset(Record, frozen=True):
     evidence: str | None = None
 
 
-class Scheme(Record, frozen=True):
+class Scheme(Table, frozen=True):
     """How a float model is quantized for a target."""
 
     activations: Annotated[tuple[Literal["int8", "uint8", "int16", "uint16"], ...], Meta(min_length=1)] = (
@@ -144,7 +144,7 @@ class Scheme(Record, frozen=True):
     preset: Literal["qnn"] | None = None
 
 
-class Budget(Record, frozen=True):
+class Budget(Table, frozen=True):
     """Each in bytes, or as text such as "256KiB"."""
 
     ram: int | str | None = None
@@ -152,7 +152,7 @@ class Budget(Record, frozen=True):
     tensor: int | str | None = None
 
 
-class Section(Record, frozen=True):
+class Section(Table, frozen=True):
     """What a target does with one model format. Fields left out come from the extended target."""
 
     evidence: str | None = None

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from capability.project import OTHERS_FOLDERS
 from capability.report.locations import shown_path
 from jupyter_ext.exports.hooks import SUFFIXES
 
@@ -18,7 +19,6 @@ _EXPORTING = re.compile(r"onnx|tflite|litert|export|convert", re.IGNORECASE)
 #: The search may start in a home folder or on a network drive.
 _MOST_ENTRIES = 5000
 _MOST_SECONDS = 0.1
-_SKIPPED = frozenset({"__pycache__", "node_modules", "site-packages"})
 
 #: File systems round their times, and their clock lags a little.
 _SLACK = 0.05
@@ -96,7 +96,7 @@ def _models_in(roots: list[Path]) -> Iterator[Path]:
         with suppress(OSError, ValueError), os.scandir(folders.popleft()) as entries:
             for _, entry in zip(range(_MOST_ENTRIES), entries, strict=False):
                 left -= 1
-                if entry.name.startswith(".") or entry.name in _SKIPPED:
+                if entry.name.startswith(".") or entry.name in OTHERS_FOLDERS:
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(Path(entry.path))

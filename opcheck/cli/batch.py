@@ -18,6 +18,7 @@ from capability.errors import OpcheckError
 from capability.graph.formats import FORMATS, MODEL_SUFFIXES
 from capability.graph.sniff import sniff
 from capability.graph.source import Source
+from capability.project import OTHERS_FOLDERS
 from capability.report.model import Report
 from capability.rules import Severity
 from capability.settings import Override, load_settings
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from capability.engine import Analysis, Examine
 
 _SHARED_SUFFIXES = {suffix for each in FORMATS.values() for suffix in each.shared_suffixes}
-_SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages"})
 
 #: Starting a worker costs about as much as checking this many small models, or this many scripts.
 _FEWEST_MODELS, _FEWEST_FILES = 4, 200
@@ -96,7 +96,7 @@ def _walk(root: Path, on_error: Callable[[OSError], None]) -> Iterator[Path]:
 
 def _is_skipped(folder: Path) -> bool:
     is_environment = any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
-    return folder.name.startswith(".") or folder.name in _SKIPPED_FOLDERS or is_environment
+    return folder.name.startswith(".") or folder.name in OTHERS_FOLDERS or is_environment
 
 
 def _is_model(path: Path) -> bool:

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> int:
     catalog = load_settings(Path.cwd()).catalog
     targets = _search(catalog, args.query) if args.query else catalog.all()
     newest = catalog.newest()
-    rows = [[(heading, "dim") for heading in ("target", "evidence", "reads", "aliases", "device")]]
+    rows = [[(heading, "dim") for heading in ("target", "evidence", "reads", "device", "aliases")]]
     for target in targets:
         kinds = dict.fromkeys(map(target.usual_evidence, target.formats))
         rows.append(
@@ -68,8 +68,8 @@ def run(args: argparse.Namespace) -> int:
                 (target.id, "bold" if target in newest else ""),
                 (", ".join(kinds), "green" if "measured" in kinds else ""),
                 (", ".join(target.formats), ""),
-                (", ".join(catalog.other_names(target)), ""),
                 (target.title, ""),
+                (", ".join(catalog.other_names(target)), ""),
             ]
         )
     console = terminal()
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
         console.print(*lines, sep="\n")
         return 0
     # Cutting the lines would hide the aliases and devices, which are what people know a target by.
-    for line, (*_, (also, _), (device, _)) in zip(columns([row[:3] for row in rows]), rows, strict=True):
+    for line, (*_, (device, _), (also, _)) in zip(columns([row[:3] for row in rows]), rows, strict=True):
         console.print(line)
         console.print(Padding.indent(printable(f"{device} ({also})" if also else device), 4), style="dim")
     return 0

@@ -9,7 +9,7 @@ from bisect import bisect
 from dataclasses import replace
 from pathlib import Path
 
-from capability.engine import check_model
+from capability.engine import analyse
 from capability.errors import OpcheckError
 from capability.estimates.sizes import show_size
 from capability.graph.formats import FORMAT_TITLES
@@ -48,7 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     # A toolchain knows nothing of the user's budgets.
     settings = replace(load_settings(args.model), budgets={}, overrides=())
-    report = check_model(args.model, targets=args.targets, settings=settings)
+    report = analyse(args.model, targets=args.targets, settings=settings).report
     if report.survey:
         raise OpcheckError("name the target to ask with -t")
     status = 0

@@ -64,7 +64,7 @@ def _check(
     targets: Sequence[str],
     settings: Settings,
 ) -> Report:
-    from capability.engine import check_model
+    from capability.engine import analyse
     from capability.graph.reader import read_graph
     from capability.lines.recording import record
 
@@ -75,7 +75,9 @@ def _check(
     record(graph, sightings, written_at, is_saved=name is not None)
     # A script may write both formats, as it may name targets for both.
     reading = [target.id for target in settings.catalog.resolve(targets) if graph.format in target.formats]
-    report = check_model(graph, targets=reading or targets, settings=settings, locate=FileLocator(Path.cwd()))
+    report = analyse(
+        graph, targets=reading or targets, settings=settings, locate=FileLocator(Path.cwd())
+    ).report
     return msgspec.structs.replace(report, path=name)
 
 

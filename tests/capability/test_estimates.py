@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import opcheck
-from capability.engine import check_model
+from capability.engine import analyse
 from capability.errors import OpcheckError
 from capability.estimates.budgets import boards, read_budgets
 from capability.settings import Settings, load_settings
@@ -80,7 +80,7 @@ def test_fits_is_not_said_where_the_runtime_is_not_known():
 def test_a_target_states_a_budget_and_the_user_replaces_it(tmp_path):
     write_target(tmp_path, lacking(), top='budget = { tensor = "4KiB", flash = "1MiB" }')
     settings = Settings(target_paths=(tmp_path,))
-    (finding,) = check_model(net(), targets=["device"], settings=settings).findings
+    (finding,) = analyse(net(), targets=["device"], settings=settings).report.findings
     (cause,) = finding.causes
     assert (cause.subject, cause.found, cause.allowed.max, finding.nodes[0].op) == (
         "tensor",
@@ -88,7 +88,7 @@ def test_a_target_states_a_budget_and_the_user_replaces_it(tmp_path):
         4096,
         "Conv",
     )
-    assert check_model(net(), targets=["device"], settings=settings.within("tensor=8K")).findings == ()
+    assert analyse(net(), targets=["device"], settings=settings.within("tensor=8K")).report.findings == ()
 
 
 @pytest.mark.parametrize(

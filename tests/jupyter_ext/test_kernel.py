@@ -377,6 +377,7 @@ def test_the_magic_shows_its_report_once(kernel):
         ("net", "export it first"),
         ("--what", "%opcheck?"),
         ("targets", "!opcheck targets"),
+        ("diff a b", "!opcheck diff a b"),
         ("$nothing", "no variable is called nothing"),
         ("sine --dim batch=2", "no dynamic dimension is called batch"),
         ("fix sine --dim batch=2", "no dynamic dimension is called batch"),

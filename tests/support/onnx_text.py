@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 
-from capability.engine import check_model
+from capability.engine import analyse
 from capability.graph.reader import read_graph
 from capability.settings import Settings
 
@@ -44,4 +44,4 @@ def write_target(folder, body, name="device", top="", section="onnx"):
 def check_on(folder, body, proto):
     """The report of a model on a target whose ONNX section is `body`."""
     write_target(folder, body)
-    return check_model(proto, targets=["device"], settings=Settings(target_paths=(folder,)))
+    return analyse(proto, targets=["device"], settings=Settings(target_paths=(folder,))).report

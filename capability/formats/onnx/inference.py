@@ -34,10 +34,9 @@ from capability.graph import dtypes
 from capability.graph.constant import SMALL, Constant
 from capability.graph.dims import Dim, DimKind, Size
 from capability.graph.limits import FOLDING_BUDGET
-from capability.graph.model import Binding, Shape, Value
+from capability.graph.model import Binding, Shape, Value, computed_from
 from capability.graph.symbols import Symbols, kinds_of, least_known
 
-_BINDINGS: tuple[Binding, ...] = ("stored", "constants", "shapes", "dynamic-shapes", "runtime")
 _RANDOM = frozenset(
     {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
 )
@@ -342,7 +341,7 @@ class Inference:
             # A dimension that we could not work out may well be static to a compiler.
             kinds = [kind for kind in kinds_of(given[0].shape or ()) if kind != "unknown"]
             return ("dynamic-shapes" if kinds else "shapes"), least_known(kinds)
-        binding = _BINDINGS[max(1, *(_BINDINGS.index(value.binding) for value in given))]
+        binding = computed_from(given)
         if binding != "dynamic-shapes":
             return binding, "unknown"
         return binding, least_known(self._taints[value] for value in given if value in self._taints)

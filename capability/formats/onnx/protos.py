@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -34,3 +35,18 @@ def attribute_proto(name: str, value: Any, kind: int) -> onnx.AttributeProto:
     else:
         return onnx.helper.make_attribute(name, value)
     return onnx.AttributeProto(name=name, type=kind_name, **stated)
+
+
+def with_arguments(proto: onnx.NodeProto, arguments: Mapping[str, onnx.AttributeProto]) -> onnx.NodeProto:
+    """A node of a function, with the attributes that it takes from the call."""
+    if not any(attribute.ref_attr_name for attribute in proto.attribute):
+        return proto
+    node = onnx.NodeProto()
+    node.CopyFrom(proto)
+    del node.attribute[:]
+    for attribute in proto.attribute:
+        actual = arguments.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
+        if actual is not None:
+            node.attribute.append(actual)
+            node.attribute[-1].name = attribute.name
+    return node

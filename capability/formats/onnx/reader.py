@@ -17,6 +17,7 @@ from capability.formats.onnx.control_flow import Typed, body_inputs, changes_ran
 from capability.formats.onnx.forms import NEWEST_OPSET, Form, Forms
 from capability.formats.onnx.inference import Inference
 from capability.formats.onnx.order import in_running_order
+from capability.formats.onnx.protos import with_arguments
 from capability.formats.onnx.skeleton import Skeleton, read_in_batches
 from capability.formats.onnx.tensors import TensorStore, sparse_constant
 from capability.formats.onnx.types import Type, type_of
@@ -259,7 +260,7 @@ class _Reader:
     def _nodes(self, nodes: _Listed, scope: _Scope) -> None:
         for index, proto in nodes:
             if scope.arguments is not None:
-                proto = _with_arguments(proto, scope.arguments)
+                proto = with_arguments(proto, scope.arguments)
             function = self.functions and self.functions.get(
                 (proto.domain, proto.op_type, getattr(proto, "overload", ""))
             )
@@ -397,20 +398,6 @@ class _Reader:
 
 def _stored(name: str, constant: Constant) -> Value:
     return Value(str(name), constant.dtype or None, constant.shape, "stored", constant)
-
-
-def _with_arguments(proto: onnx.NodeProto, arguments: Mapping[str, onnx.AttributeProto]) -> onnx.NodeProto:
-    if not any(attribute.ref_attr_name for attribute in proto.attribute):
-        return proto
-    node = onnx.NodeProto()
-    node.CopyFrom(proto)
-    del node.attribute[:]
-    for attribute in proto.attribute:
-        actual = arguments.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
-        if actual is not None:
-            node.attribute.append(actual)
-            node.attribute[-1].name = attribute.name
-    return node
 
 
 def _without_inputs(proto: onnx.NodeProto, absent: set[str]) -> onnx.NodeProto:

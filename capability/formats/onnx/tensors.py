@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from capability.formats.onnx.skeleton import SPAN_KEY
 from capability.graph import dtypes
 from capability.graph.constant import ByteSpan, Constant
-from capability.graph.external import DataError, ExternalTensor, Fault, find_data, named_path, state_of
+from capability.graph.external import DataError, ExternalTensor, Fault, find_data, named_path
 from capability.graph.source import Source
+from capability.stamps import Stamp, stamp_of
 
 DTYPE_NAMES: dict[int, str] = {
     code: {"FLOAT": "float32", "DOUBLE": "float64"}.get(name, name.lower())
@@ -52,7 +53,7 @@ class TensorStore:
         self._files: dict[str, tuple[Source, int] | Fault] = {}
         self._shapes: dict[tuple[int, ...], tuple[int, ...]] = {}
         self.external: list[ExternalTensor] = []
-        self.data_files: dict[Path, tuple[int, ...] | None] = {}
+        self.data_files: dict[Path, Stamp | None] = {}
         self.unreadable: dict[tuple[str, Fault], list[str]] = {}
         """By location and fault, the tensors whose external data was not read."""
         self.malformed: list[str] = []
@@ -110,7 +111,7 @@ class TensorStore:
 
     def _open(self, location: str) -> tuple[Source, int] | Fault:
         if self._source.path and (named := named_path(self._source.path, location)):
-            self.data_files[named] = state_of(named)
+            self.data_files[named] = stamp_of(named)
         try:
             source = Source(find_data(self._source.path, location))
         except DataError as error:

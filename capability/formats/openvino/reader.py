@@ -11,7 +11,7 @@ import re
 from collections.abc import Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
@@ -21,10 +21,21 @@ from capability.formats.openvino.xml import DTYPES, attribute_value, parse_xml
 from capability.graph import dtypes
 from capability.graph.constant import ByteSpan, Constant
 from capability.graph.dims import Dim, DimKind
-from capability.graph.external import EFFECTS, REASONS, DataError, Fault, find_data, state_of
+from capability.graph.external import EFFECTS, REASONS, DataError, Fault, find_data
 from capability.graph.limits import MAX_NODES
-from capability.graph.model import Binding, FileProblem, Graph, Node, Quantization, Shape, Subgraph, Value
+from capability.graph.model import (
+    Binding,
+    FileProblem,
+    Graph,
+    Node,
+    Quantization,
+    Shape,
+    Subgraph,
+    Value,
+    computed_from,
+)
 from capability.graph.source import Source
+from capability.stamps import stamp_of
 
 OLDEST_VERSION = 10
 
@@ -33,7 +44,6 @@ _SPELLINGS = {"relu": "ReLU", "prelu": "PReLU", "softmax": "SoftMax", "tanh": "T
 #: Layers that were written as extensions before they joined an opset, and are still read in that form.
 _ADOPTED = re.compile(r"ExperimentalDetectron\w+|GRUCell|RNNCell|Proposal")
 _BODIES = ("body", "then_body", "else_body")
-_BINDINGS: tuple[Binding, ...] = get_args(Binding)
 _NEVER_CONSTANT = frozenset({"ReadValue", "Assign", "RandomUniform", "Multinomial"})
 _DATA_DEPENDENT = frozenset(
     {
@@ -83,7 +93,7 @@ def read(source: Source) -> Graph:
 class _Reader:
     def __init__(self, source: Source) -> None:
         self.weights_path = _weights_beside(source.path) if source.path else None
-        self.data_files = {path: state_of(path) for path in filter(None, [self.weights_path])}
+        self.data_files = {path: stamp_of(path) for path in filter(None, [self.weights_path])}
         self.weights: Source | None = None
         self.fault: Fault = "in-memory"
         if source.path and self.weights_path:
@@ -274,7 +284,7 @@ def _binding(kind: str, inputs: Sequence[Value]) -> Binding:
         return "runtime"
     if kind == "ShapeOf":
         return "dynamic-shapes" if inputs[0].static_shape is None else "shapes"
-    return _BINDINGS[max(_BINDINGS.index("constants"), *(_BINDINGS.index(v.binding) for v in inputs))]
+    return computed_from(inputs)
 
 
 def _converted(value: Value, dtype: str | None) -> Constant | None:

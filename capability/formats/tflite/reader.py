@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from typing import Any, get_args
+from typing import Any
 
 import tflite
 from msgspec.structs import replace
@@ -27,7 +27,17 @@ from capability.formats.tflite.schema import DTYPES, OPERATORS, OPTION_ENUMS, en
 from capability.graph.constant import ByteSpan, Constant
 from capability.graph.dims import Dim, DimKind
 from capability.graph.limits import MAX_NESTING, MAX_NODES
-from capability.graph.model import Binding, FileProblem, Graph, Node, Quantization, Shape, Subgraph, Value
+from capability.graph.model import (
+    Binding,
+    FileProblem,
+    Graph,
+    Node,
+    Quantization,
+    Shape,
+    Subgraph,
+    Value,
+    computed_from,
+)
 from capability.graph.source import Source
 
 
@@ -56,7 +66,6 @@ _BLOCKWISE = 2
 _MAX_RANK = 64
 _MAX_OPTION_LENGTH = 4096
 
-_BINDINGS: tuple[Binding, ...] = get_args(Binding)
 _NEVER_CONSTANT = ("RANDOM_", "MULTINOMIAL", "VAR_HANDLE", "HASHTABLE", "STABLEHLO_RNG")
 _DATA_DEPENDENT = frozenset({"WHERE", "UNIQUE", "SEGMENT_SUM"})
 _CALLS = (
@@ -359,7 +368,7 @@ def _binding(op: str, inputs: Sequence[Value]) -> Binding:
         return "runtime"
     if op in ("SHAPE", "RANK"):
         return "dynamic-shapes" if op == "SHAPE" and inputs[0].static_shape is None else "shapes"
-    return max("constants", *(value.binding for value in inputs), key=_BINDINGS.index)
+    return computed_from(inputs)
 
 
 def _dimension_kind(op: str, inputs: Sequence[Value]) -> DimKind:

@@ -13,7 +13,7 @@ _CELL = f"text-align:left;padding:3px 12px 3px 0;border-bottom:{LINE};overflow-w
 
 
 def _table(reports: Sequence[Report]) -> str:
-    targets = overview.columns(reports)
+    targets = overview.column_targets(reports)
     rows = [[element("th", _CELL, each) for each in ("Model", *map(text, targets), "")]]
     for report in overview.models_first(reports):
         if report.model or report.error:

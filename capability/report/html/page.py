@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from capability.report import comparison, words
-from capability.report.change_words import describe
+from capability.report.change_words import describe_changes
 from capability.report.html import targets
 from capability.report.html.elements import COLOURS, WASH, code, div, faint, frame, row, span, text
 from capability.report.html.findings import cards
@@ -47,7 +47,7 @@ def body(report: Report, *, since: tuple[Report, str] | None = None, in_panel: b
 
     parts = [findings(None)]
     changes = comparison.compare(since[0], report) if since else report.changes or ()
-    if since and (phrases := list(describe(since[0], report, changes))):
+    if since and (phrases := list(describe_changes(since[0], report, changes))):
         parts.append(div("margin:4px 0", faint(f"{since[1]} "), text("; ".join(phrases) + ".")))
     parts.append(targets.table(report, {each.target: each for each in changes}, findings))
     parts += (div("margin-top:4px", faint(remark)) for remark in words.remarks_as_sentences(report))

@@ -69,7 +69,7 @@ def _prospect(result: TargetResult) -> str:
     cause = result.cause or ""
     if result.outlook is None:
         return text(cause)
-    lead, rest = words.outlook(result.outlook)
+    lead, rest = words.outlook_lines(result.outlook)
     colour = COLOURS["runs" if result.outlook.kind == "fix" else "unknown"]
     prospect = f"{span(f'color:{colour};font-weight:600', text(lead))}{text(rest)}"
     return prospect if result.outlook.cause == cause else f"{text(cause)}<br>{prospect}"

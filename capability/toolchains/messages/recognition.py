@@ -99,7 +99,7 @@ def _under_headings(matches: Iterable[tuple[Message, re.Match[str]]]) -> Iterato
 
 
 def _sightings(message: Message, match: re.Match[str], groups: dict[str, str]) -> Iterator[Mention]:
-    detail = groups.get("detail", "")
+    detail = groups.get("detail", "").removeprefix(": ")
     rule = message.rule or next(
         (r.rule for r in message_table().reasons if re.search(r.pattern, detail)), None
     )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from capability.engine import check_model
+from capability.engine import analyse
 from capability.graph.formats import FORMATS
 from capability.loading import load_catalog
 from capability.report.json import render_json
@@ -36,7 +36,7 @@ def check(tmp_path):
         'sources.probes = { kind = "measured", source = "Heir 1" }'
     )
     settings = Settings(target_paths=(tmp_path,))
-    return lambda text, target="acme": check_model(onnx_bytes(text), targets=[target], settings=settings)
+    return lambda text, target="acme": analyse(onnx_bytes(text), targets=[target], settings=settings).report
 
 
 def causes_in(report):

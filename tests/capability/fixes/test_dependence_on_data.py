@@ -103,9 +103,9 @@ def test_it_waits_for_data_or_a_word(tmp_path, id, device, proto, harmless, harm
 @each_case
 def test_no_button_is_offered_for_it(tmp_path, id, device, proto, harmless, harmful):
     prepare(tmp_path, proto, device)
-    report = engine.check_model(
+    report = engine.analyse(
         tmp_path / "model.onnx", targets=["device"], settings=Settings(target_paths=(tmp_path,))
-    )
+    ).report
     offers = [offer for finding in report.findings for offer in finding.fixes]
     assert {offer.kind for offer in offers} == {"manual"}
     assert ("--allow", id) in [offer.arguments for offer in offers]

@@ -19,7 +19,7 @@ def unary(op):
 
 def offers(folder):
     settings = Settings(target_paths=(folder,))
-    report = engine.check_model(folder / "model.onnx", targets=["device"], settings=settings)
+    report = engine.analyse(folder / "model.onnx", targets=["device"], settings=settings).report
     return [offer for finding in report.findings for offer in finding.fixes]
 
 
@@ -60,7 +60,7 @@ def test_what_is_offered_is_delivered_and_nothing_else(tmp_path, seed):
 )
 def test_limits_at_the_models_edge_are_planned_for(tmp_path, text, target, can_be_mended):
     prepare(tmp_path, model(text, 13))
-    findings = engine.check_model(tmp_path / "model.onnx", targets=[target]).findings
+    findings = engine.analyse(tmp_path / "model.onnx", targets=[target]).report.findings
     assert any(offer.kind != "manual" for finding in findings for offer in finding.fixes) == can_be_mended
     assert fix_in(tmp_path, targets=[target], dry_run=True).ok == can_be_mended
 

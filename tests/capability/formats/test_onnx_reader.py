@@ -177,3 +177,38 @@ def test_recursive_and_exploding_functions_are_refused():
 def test_folding_does_not_compute_large_constants():
     read = graph("g () => (float[] y) { y = ConstantOfShape(s) }", s=[100_000, 100_000])
     assert (values(read)["y"].shape, values(read)["y"].constant) == ((100_000, 100_000), None)
+
+
+def long_chain(length):
+    nodes = [onnx.helper.make_node("Add", [f"v{at}", f"w{at}"], [f"v{at + 1}"]) for at in range(length)]
+    weights = [onnx.numpy_helper.from_array(np.full(4, at, np.float32), f"w{at}") for at in range(length)]
+    ends = ([onnx.helper.make_tensor_value_info(f"v{at}", 1, [4])] for at in (0, length))
+    return onnx.helper.make_model(onnx.helper.make_graph(nodes, "g", *ends, weights))
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_a_graph_of_several_batches_is_read_whole_and_in_running_order(is_reversed):
+    proto = long_chain(2500)
+    if is_reversed:
+        proto.graph.node.reverse()
+    read = read_graph(proto)
+    assert not read.problems
+    assert [node.inputs[1].array[0] for node in read.nodes] == list(range(2500))
+    assert [read.position(node) for node in read.nodes] == list(range(2500))
+    assert read.nodes[0].index == (2499 if is_reversed else 0)
+
+
+def test_a_graph_that_is_written_in_two_pieces_keeps_its_order():
+    first, second = long_chain(1500), onnx.ModelProto()
+    second.graph.node.extend(first.graph.node[-3:])
+    del first.graph.node[-3:]
+    read = read_graph(first.SerializeToString() + second.SerializeToString())
+    assert [node.index for node in read.nodes] == list(range(1500)) and not read.problems
+
+
+def test_each_of_two_equal_damaged_constants_is_named():
+    proto = long_chain(1)
+    short = onnx.TensorProto(data_type=1, dims=[4], raw_data=b"1234")
+    proto.graph.node.extend(onnx.helper.make_node("Constant", [], [name], name, value=short) for name in "ab")
+    (problem,) = read_graph(proto).problems
+    assert problem.message == "the data of a, b does not fit its shape"

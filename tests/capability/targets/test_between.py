@@ -4,7 +4,7 @@ import onnx
 import pytest
 
 from capability.checks.judge import judge
-from capability.engine import check_model
+from capability.engine import analyse
 from capability.fixes.request import Request
 from capability.fixing import run_fix
 from capability.graph.reader import read_graph
@@ -85,9 +85,9 @@ def test_a_format_that_only_one_neighbour_reads_is_unknown(tmp_path):
 
 
 def test_a_finding_names_the_neighbours(tmp_path):
-    report = check_model(
+    report = analyse(
         model(chain("Mish Abs", "2,2,2")), targets=["sdk@1.2"], settings=settings_for(tmp_path)
-    )
+    ).report
     assert [finding.why for finding in report.findings] == [
         "sdk@1.0 refuses it, and sdk@1.4 runs it",
         "it is for matrices (on sdk@1.0; it may or may not hold for this version)",
@@ -100,10 +100,10 @@ def test_a_finding_names_the_neighbours(tmp_path):
 def test_a_fix_is_offered_and_suits_both_neighbours(tmp_path, op, opset, fix):
     settings, path = settings_for(tmp_path), tmp_path / "m.onnx"
     onnx.save(model(chain(op), opset), path)
-    report = check_model(path, targets=["sdk@1.2"], settings=settings)
+    report = analyse(path, targets=["sdk@1.2"], settings=settings).report
     assert [offer.id for offer in report.findings[0].fixes] == [fix]
     run_fix(path, Request(targets=["sdk@1.2"], output=tmp_path / "fixed.onnx"), settings=settings)
-    fixed = check_model(tmp_path / "fixed.onnx", targets=["sdk@*"], settings=settings)
+    fixed = analyse(tmp_path / "fixed.onnx", targets=["sdk@*"], settings=settings).report
     assert [result.verdict for result in fixed.targets] == ["runs", "runs"]
 
 

@@ -22,6 +22,20 @@ def test_text(opcheck_cli):
     assert status == 0 and "Nothing needs fixing" in out
 
 
+def test_a_model_that_may_not_run_is_not_said_to_need_nothing(opcheck_cli, tmp_path):
+    onnx.save(model("g (float[4] x) => (float[4] y) { y = Tan(x) }", 13), tmp_path / "tan.onnx")
+    out = opcheck_cli("fix", "tan.onnx", "-t", "hailo").out
+    assert "unknown -> unknown" in out and "nor whether it runs on hailo-8" in out
+
+
+@pytest.mark.parametrize("command", ["check", "fix"])
+def test_a_scaling_may_start_with_a_minus(opcheck_cli, command):
+    assert (
+        "missing.npz"
+        in opcheck_cli(command, "net.onnx", "-t", "ncs2", "--inputs", "missing.npz", "--scaling", "-1..1").err
+    )
+
+
 def test_json(opcheck_cli):
     np.savez("x.npz", np.ones((3, 4)))
     status, out, _ = opcheck_cli(

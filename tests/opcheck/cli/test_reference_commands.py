@@ -19,6 +19,11 @@ def test_targets_lists_all_or_those_asked_for(opcheck_cli):
     assert "did you mean ncs2" in opcheck_cli("targets", "nsc2").err
 
 
+def test_a_long_list_of_aliases_widens_no_other_line(opcheck_cli):
+    (line,) = (each for each in opcheck_cli("targets").out.splitlines() if each.startswith("armnn"))
+    assert len(line) < 200
+
+
 def test_a_narrow_terminal_still_shows_aliases_and_devices(opcheck_cli, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("COLUMNS", "80")
@@ -66,6 +71,7 @@ def test_import_target_reads_refusals_and_lists_what_it_did_not_understand(opche
     out = opcheck_cli("import-target", "ops.txt", "--extends", "ncs2", "-o", "npu.toml").out
     assert "Marked unsupported (2): Add, Relu" in out
     assert "Not understood, line 3: Frobnicate" in out
+    assert "Unsupported operators" not in out
 
 
 def test_import_target_loses_nothing(opcheck_cli):

@@ -9,7 +9,7 @@ import textwrap
 
 import pytest
 
-from capability.engine import check_model
+from capability.engine import analyse
 from capability.graph.reader import read_graph
 from capability.lines import Lines
 from lsp_server.lint.files import check_path
@@ -121,7 +121,7 @@ def test_a_later_check_knows_the_file_and_its_lines_until_the_file_changes(expor
     assert blamed() == ["net.py:10", "net.py:9"]
     write_model(folder / "given.onnx", "Tan", opset=12)
     assert blamed() == []
-    assert check_model(folder / "given.onnx", targets=["ncs2"]).findings[0].location is None
+    assert analyse(folder / "given.onnx", targets=["ncs2"]).report.findings[0].location is None
 
 
 def test_a_keras_node_is_traced_to_its_layer_and_line(tmp_path):

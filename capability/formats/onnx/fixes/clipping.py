@@ -8,14 +8,14 @@ from functools import partial
 import numpy as np
 from onnx import AttributeProto, TensorProto, numpy_helper
 
-from capability.fixes import clipping, masks
+from capability.fixes import clipping
 from capability.fixes.clipping import ClipExtent, clipped
 from capability.fixes.interface import Change, Job, Refusal
 from capability.formats.onnx.fixes import protos
 from capability.formats.onnx.fixes.builder import Builder, Built, Operand, scalar, tensor_at
 from capability.formats.onnx.fixes.editor import Editor, editing, refusal_reasons
 from capability.formats.onnx.fixes.values import Array
-from capability.graph.dtypes import FP16_MAX
+from capability.graph.dtypes import FP16_MAX, WIDE_FLOATS
 from capability.graph.model import Node
 
 
@@ -34,7 +34,7 @@ def _with_floor(node: Node, b: Builder, floor: clipping.Floor) -> Built:
     return b.copy(node, [floor.under(start, clip, add, partial(b.op, "Min"))])
 
 
-def clip(editor: Editor, reach: ClipExtent, dtypes: Collection[str] = masks.WIDE) -> Change | None:
+def clip(editor: Editor, reach: ClipExtent, dtypes: Collection[str] = WIDE_FLOATS) -> Change | None:
     limits = {x.name: limit for x, limit in clipping.new_sizes(editor.graph, reach, dtypes).items()}
     caveats = [clipping.caveat(editor.graph, reach, dtypes)]
     floors = clipping.floors(editor.graph, reach, dtypes)
@@ -64,7 +64,7 @@ def clip(editor: Editor, reach: ClipExtent, dtypes: Collection[str] = masks.WIDE
 def _clip_tensor(
     tensor: TensorProto, limit: float, editor: Editor, store: Callable[[Array, str], TensorProto]
 ) -> None:
-    if tensor.data_type in map(protos.type_code, masks.WIDE):
+    if tensor.data_type in map(protos.type_code, WIDE_FLOATS):
         tensor.CopyFrom(store(clipped(editor.weights.read(tensor), limit), tensor.name))
 
 

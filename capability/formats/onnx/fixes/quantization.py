@@ -36,6 +36,7 @@ from capability.formats.onnx.fixes.editor import Editor, counted_nodes, editing,
 from capability.formats.onnx.fixes.sketches import ByRecipe
 from capability.formats.onnx.fixes.values import Array
 from capability.graph import dtypes
+from capability.graph.dtypes import CODES
 from capability.graph.model import Graph, Node, Value
 from capability.outputs import Tolerance
 
@@ -56,7 +57,6 @@ _FUSED: Mapping[str, tuple[str, tuple[int, ...], int]] = {
         for op in ("AveragePool", "GlobalAveragePool", "LeakyRelu", "Sigmoid", "Softmax")
     },
 }
-_CODES = ("int8", "uint8", "int16", "uint16")
 _BIAS = {"Conv": 8, "Gemm": 6}
 _STEPPED = ("Ceil", "Equal", "Floor", "Mod", "Round", "Sign")
 _MAX_ROUNDS = 32
@@ -107,7 +107,7 @@ def _dequantized(node: Node, b: Builder) -> Built:
     step, zero = _parameters(b, node)
     if not all(map(np.array_equal, (step, zero), _parameters(b, before))) or step.size != 1:
         raise Refusal("its scale is not the one scale that its input was quantized with")
-    if source.dtype not in _CODES:
+    if source.dtype not in CODES:
         raise Refusal(f"it reads {source.dtype}")
     limits, dtype = np.iinfo(source.dtype), protos.numpy_type(result_of(node).dtype)
     low, high = (np.array((end - zero.item()) * step.item(), dtype) for end in (limits.min, limits.max))
@@ -267,7 +267,7 @@ def _propose(cause: Cause, judgement: Judgement) -> Proposal | None:
     blamed = _blamed(cause, judgement)
     if not blamed or _only_weights(graph):
         return None
-    if any(value.dtype in _CODES for value in (*graph.inputs, *graph.outputs) if _is_coded(graph, value)):
+    if any(value.dtype in CODES for value in (*graph.inputs, *graph.outputs) if _is_coded(graph, value)):
         raise Refusal("the model's own inputs or outputs are quantized")
     last = _reader(graph, blamed[0])
     if last is None:

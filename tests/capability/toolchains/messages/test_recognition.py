@@ -271,3 +271,8 @@ def test_an_error_at_the_end_of_a_huge_line_is_found():
     log = "loc(callsite) " * 5000 + "error: 'tf.Erf' op is neither a custom op nor a flex op"
     assert max(map(len, tidy_log(log).split("\n"))) <= LONGEST_LINE
     assert [each.op for each in recognise(log)] == ["Erf"]
+
+
+def test_a_reason_does_not_start_with_what_followed_the_toolchains_file_name():
+    (mention,) = recognise("[E] [TRT] ModelImporter.cpp:726: Something new went wrong")
+    assert mention.detail == "Something new went wrong"

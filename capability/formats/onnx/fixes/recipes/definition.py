@@ -16,6 +16,7 @@ from onnx import FunctionProto, NodeProto
 from capability.fixes.interface import Refusal
 from capability.formats.onnx.fixes import protos
 from capability.formats.onnx.fixes.builder import Builder, Built
+from capability.formats.onnx.protos import with_arguments
 from capability.graph.model import Node
 
 
@@ -34,7 +35,7 @@ def expand(node: Node, b: Builder) -> Built:
         raise Refusal("its definition has subgraphs")
     given = {attribute.name: attribute for attribute in call.attribute}
     scope = {formal: b.name(value) for formal, value in zip(function.input, node.inputs, strict=False)}
-    b.splice([_bound(inner, given) for inner in function.node], scope)
+    b.splice([with_arguments(inner, given) for inner in function.node], scope)
     return [scope.get(formal) for formal in function.output]
 
 
@@ -53,13 +54,3 @@ def _function(node: Node, call: NodeProto) -> bytes:
     if not built:
         raise Refusal("nothing simpler is known to stand in for it")
     return bytes(built)
-
-
-def _bound(inner: NodeProto, given: dict[str, onnx.AttributeProto]) -> NodeProto:
-    node = NodeProto(op_type=inner.op_type, input=inner.input, output=inner.output)
-    for attribute in inner.attribute:
-        source = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute
-        if source is not None:
-            node.attribute.append(source)
-            node.attribute[-1].name = attribute.name
-    return node
