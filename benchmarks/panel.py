@@ -6,7 +6,6 @@ import argparse
 import os
 import shutil
 import statistics
-import subprocess
 import tempfile
 import time
 from collections import defaultdict
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from jupyter_client.manager import start_new_kernel
 
+from benchmarks.speed.commits import checked_out
 from benchmarks.speed.models import published
 
 ROOT = Path(__file__).parents[1]
@@ -69,11 +69,10 @@ def main() -> None:
     seconds: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        subprocess.run(["git", "archive", "-o", folder / "old.zip", commit], cwd=ROOT, check=True)
-        shutil.unpack_archive(folder / "old.zip", folder / "old")
+        earlier = checked_out(commit, folder)
         shutil.copy(published("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), folder / "minilm.onnx")
         for _ in range(ROUNDS):
-            for position, tree in enumerate((folder / "old", ROOT)):
+            for position, tree in enumerate((earlier, ROOT)):
                 for name, took in timed(tree, folder):
                     seconds[name][position].append(took)
     for name, runs in seconds.items():

@@ -67,9 +67,9 @@ class ShapeCall(Struct, frozen=True):
         )
 
     def sizes(self, position: int) -> list[Size | None] | None:
-        """A 1-D input's contents, or as many Nones."""
+        """A 1-D input's contents, or as many Nones. Floats are no sizes."""
         if position < len(self.contents) and (contents := self.contents[position]) is not None:
-            return list(contents)
+            return [size if isinstance(size, int | Dim) else None for size in contents]
         shape = self.shape(position)
         if shape == ():
             return [None]
@@ -245,7 +245,7 @@ def _resize(call: ShapeCall) -> Partial | None:
         for axis, size in zip(axes, call.sizes(3) or [None] * len(axes), strict=True):
             result[axis] = size if stretched else None
         return result
-    scales: list[Any] | None = call.sizes(2 if len(call.inputs) > 2 else 1)
+    scales = call.contents[2 if len(call.inputs) > 2 else 1]
     for axis, scale in zip(axes, scales or [None] * len(axes), strict=True):
         whole = isinstance(scale, float) and scale.is_integer()
         result[axis] = call.symbols.product((source[axis], int(scale or 0))) if whole else None

@@ -5,7 +5,7 @@ A large tensor's data is replaced by an `external_data` entry that says where in
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import BinaryIO, NamedTuple
 
 from capability.graph.constant import SMALL
@@ -79,7 +79,8 @@ def _strip(
         raise wire.WireError(f"subgraphs are nested more than {MAX_NESTING} deep")
     parts: list[bytes] = []
     copied = start
-    for count, (number, kind, first, offset, last, length) in enumerate(wire.fields(stream, start, end)):
+    fields = _inner_fields if depth else wire.fields
+    for count, (number, kind, first, offset, last, length) in enumerate(fields(stream, start, end)):
         if count > 4 * MAX_NODES:
             raise wire.WireError(f"it has more than {MAX_NODES:,} nodes, tensors or fields")
         if kind != wire.BYTES:
@@ -102,6 +103,14 @@ def _strip(
             copied = last
     parts.append(wire.read_range(stream, copied, end))
     return b"".join(parts)
+
+
+def _inner_fields(stream: BinaryIO, start: int, end: int) -> Iterator[wire.Field]:
+    """The file holds all of this message, so it is not the file that is cut short."""
+    try:
+        yield from wire.fields(stream, start, end)
+    except wire.TruncatedError:
+        raise wire.WireError("it is damaged, as a field runs past the end of its message") from None
 
 
 def _span(place: str) -> bytes:

@@ -129,11 +129,9 @@ def _inline(tensor: onnx.TensorProto, dtype: str, shape: tuple[int, ...]) -> NDA
         array = np.ndarray(shape, element, raw)
     else:
         field = tensor.float_data or tensor.double_data or tensor.int64_data or tensor.uint64_data
-        array = (
-            np.array(list(field or tensor.int32_data), None if element.kind != "u" else np.uint64)
-            .astype(element)
-            .reshape(shape)
-        )
+        with np.errstate(all="ignore"):
+            listed = np.array(list(field or tensor.int32_data), None if element.kind != "u" else np.uint64)
+            array = listed.astype(element).reshape(shape)
     if dtype.endswith("float16"):
         array = (
             array.view(np.float16) if dtype == "float16" else (array.astype(np.uint32) << 16).view(np.float32)

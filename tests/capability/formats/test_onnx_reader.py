@@ -212,3 +212,18 @@ def test_each_of_two_equal_damaged_constants_is_named():
     proto.graph.node.extend(onnx.helper.make_node("Constant", [], [name], name, value=short) for name in "ab")
     (problem,) = read_graph(proto).problems
     assert problem.message == "the data of a, b does not fit its shape"
+
+
+@pytest.mark.parametrize(
+    "call", ["Pad(x, f)", "Tile(x, f)", "Expand(x, f)", "Reshape(x, f)", "Slice(x, f, f)", "Split(x, f)"]
+)
+def test_floats_in_place_of_sizes_make_a_model_invalid(call):
+    (problem,) = graph(f"g (float[N] x) => (float[] y) {{ y = {call} }}", f=np.ones(2, np.float32)).problems
+    assert problem.rule == "invalid-model"
+
+
+def test_damage_inside_a_whole_file_is_not_called_a_cut():
+    content = long_chain(1).SerializeToString()
+    at = content.index(b"\n\x02v0\n\x02w0") - 1
+    with pytest.raises(OpcheckError, match="damaged"):
+        read_graph(content[:at] + b"\x7f" + content[at + 1 :])
