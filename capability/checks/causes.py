@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import filterfalse
+from weakref import WeakKeyDictionary
 
 from capability.checks.breach import Beyond, Breach, gathered
 from capability.checks.fp16 import overflowing
@@ -18,12 +19,14 @@ from capability.graph.formats import dialect_of
 from capability.graph.model import Node
 from capability.passes.view import View, is_stored_weight
 from capability.targets.schema import Limit, Operator, Outcome
-from capability.targets.target import Target
+from capability.targets.target import Support, Target
 
 #: A cause without its nodes, and the view's nodes that it holds for.
 CauseAt = tuple[Cause, Sequence[Node]]
 
 _NONE: Mapping[Result, Sequence[Node]] = {}
+#: By operator. Planning a fix judges a great many small graphs.
+_CHECKS: WeakKeyDictionary[Support, dict[str, list[Check]]] = WeakKeyDictionary()
 _OPERATOR_RULES = {"flex": "flex-op", "": "unsupported-op", "ai.onnx.ml": "unsupported-op"}
 
 
@@ -50,7 +53,7 @@ class Inspection:
         self.entries: dict[str, Operator] = {}
         """The entry that was used for each operator."""
         self._dialect = dialect_of(self.format)
-        self._checks: dict[str, list[Check]] = {}
+        self._checks = _CHECKS.setdefault(self.support, {})
         self._breaches: dict[tuple[Check, Family], Mapping[Result, Sequence[Node]]] = view.remember(
             "breaches", dict
         )
@@ -104,6 +107,7 @@ class Inspection:
         op = first.qualified_op
         if op not in self.entries:
             self.entries[op] = self.target.lookup(self.format, op)
+        if op not in self._checks:
             self._checks[op] = [compile_limit(limit) for limit in self.support.limits_on(op)]
         # A dropped node is imported but never lowered to layers.
         entry = self.support.ops.get(op, self.entries[op]) if dropped else self.entries[op]

@@ -124,7 +124,7 @@ def _attribute(test: Test, name: str, condition: bool) -> Evaluate:
 
 
 def _named(test: Test, name: str, condition: bool) -> Evaluate:
-    measure = all_measures()[name]
+    measure, untrue = all_measures()[name], Breach("predicate", name)
 
     def evaluate(node: Node, view: View) -> Result:
         value = measure.function(node, view)
@@ -133,7 +133,7 @@ def _named(test: Test, name: str, condition: bool) -> Evaluate:
         if value == () and not condition:
             return True
         if measure.is_predicate:
-            return True if value else Breach("predicate", name)
+            return True if value else untrue
         if _first_wrong(test, at_axes(as_items(value), test.axes), condition) is None:
             return True
         explanation = measure.explain(node, view) if measure.explain else ""

@@ -297,7 +297,11 @@ def for_offers(judgement: Judgement) -> Legalizer:
     return judgement.view.remember(
         f"legalizer for {judgement.target.id}",
         lambda: Legalizer(
-            judgement.view.graph, [judgement], accepts_caveats=lambda fix: False, for_an_offer=True
+            judgement.view.graph,
+            [judgement],
+            accepts_caveats=lambda fix: False,
+            for_an_offer=True,
+            _ways=judgement.view.shared.remember("ways for offers", dict),
         ),
     )
 

@@ -14,7 +14,7 @@ from capability.fixes.interface import Refusal, can_fix, catalog_for
 from capability.fixes.legalizer import for_offers
 from capability.fixes.preview import INHERITED
 from capability.fixes.remedies import Remedy
-from capability.graph.model import Node
+from capability.graph.model import Graph, Node
 from capability.report.model import FixKind, FixOffer
 
 #: An offer looks at this many kinds of node at most, to stay cheap on a model with thousands.
@@ -77,8 +77,13 @@ def _plan_cut(judgement: Judgement) -> pieces.Cut | None:
     hopeless = [cause for cause in failures if not _found(cause, judgement)]
     if not all(map(_goes_with_a_cut, hopeless)):
         return None
+    unfit = frozenset(node for cause in hopeless for node in cause.nodes)
+    return judgement.view.shared.remember(("cut", unfit), partial(_cut_around, judgement.view.graph, unfit))
+
+
+def _cut_around(graph: Graph, unfit: Iterable[Node]) -> pieces.Cut | None:
     try:
-        return pieces.plan_cut(judgement.view.graph, (node for cause in hopeless for node in cause.nodes))
+        return pieces.plan_cut(graph, unfit)
     except Refusal:
         return None
 

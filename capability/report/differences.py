@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from capability.report import markdown, words
 from capability.report.change_words import ARROWS, figures, label
 from capability.report.comparison import compare, same_target
 from capability.report.escaping import markdown as escaped
+from capability.report.json import indented
 from capability.report.model import SCHEMA_VERSION, KnownFinding, Report, TargetChange
 from capability.report.text import columns, plain
 from capability.rules import SEVERITIES
@@ -145,4 +145,4 @@ def render_markdown(differences: Sequence[Difference]) -> str:
 
 def render_json(differences: Sequence[Difference]) -> str:
     document = {"schema_version": SCHEMA_VERSION, "differences": msgspec.to_builtins(differences)}
-    return json.dumps(document, indent=2) + "\n"
+    return indented(document)

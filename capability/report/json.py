@@ -31,8 +31,16 @@ def read_json(path: Path) -> list[Report]:
 
 
 def render_json(reports: Sequence[Report]) -> str:
-    files = [
-        {key: value for key, value in report.to_dict().items() if key != "schema_version"}
-        for report in reports
-    ]
-    return json.dumps({"schema_version": SCHEMA_VERSION, "files": files}, indent=2) + "\n"
+    files = msgspec.to_builtins(list(reports))
+    for file in files:
+        del file["schema_version"]
+    return indented({"schema_version": SCHEMA_VERSION, "files": files})
+
+
+def indented(document: object) -> str:
+    """Asked to indent, the json module leaves its compiled encoder, and takes several times as long."""
+    try:
+        return msgspec.json.format(json.dumps(document), indent=2) + "\n"
+    except msgspec.DecodeError:
+        # It has the lone surrogates of a path that is not UTF-8.
+        return json.dumps(document, indent=2) + "\n"

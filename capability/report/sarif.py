@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from urllib.parse import quote
 
 from capability.report.annotations import Annotation, annotate
 from capability.report.escaping import printable
+from capability.report.json import indented
 from capability.report.model import Report
 from capability.rules import RULES
 
@@ -75,4 +75,4 @@ def render_sarif(reports: Sequence[Report], version: str) -> str:
         "columnKind": "unicodeCodePoints",
         "results": [_result(note, rules) for note in notes],
     }
-    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+    return indented({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Set
 
 from capability.checks.measures import measure, predicate
 from capability.checks.measures.tflite import stated_shape, strides
@@ -35,11 +36,19 @@ def kernel_and_stride(node: Node, view: View) -> str | None:
     return "/".join("x".join(map(str, sizes)) for sizes in (kernel, steps))
 
 
-@predicate("erf-of-a-gelu", "outside a GELU", rule="unsupported-op")
+def _in_gelus(view: View) -> Set[Node]:
+    return view.remember("erfs-of-gelus", lambda: {x for x in view.nodes_of("Erf") if _is_in_a_gelu(x, view)})
+
+
+@predicate("erf-of-a-gelu", "outside a GELU", rule="unsupported-op", singles_out=_in_gelus)
 def erf_of_a_gelu(node: Node, view: View) -> bool:
     """It is the Erf in x * (1 + Erf(x / sqrt(2))), wherever the factor of a half stands."""
-    scaling = producer(view, node.input(0), "Div", "Mul")
+    return node in _in_gelus(view)
+
+
+def _is_in_a_gelu(node: Node, view: View) -> bool:
     shifted = only_consumer(view, node.output(), "Add")
+    scaling = shifted and producer(view, node.input(0), "Div", "Mul")
     if not scaling or not shifted or not only_consumer(view, shifted.output(), "Mul"):
         return False
     root = 2**0.5 if scaling.op == "Div" else 0.5**0.5

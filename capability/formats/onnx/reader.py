@@ -71,7 +71,7 @@ def _read(source: Source, skeleton: Skeleton) -> Graph:
 
 
 def _main_nodes(skeleton: Skeleton) -> Iterator[onnx.NodeProto]:
-    return chain.from_iterable(onnx.GraphProto.FromString(bytes(each)).node for each in skeleton.nodes.graphs)
+    return chain.from_iterable(onnx.GraphProto.FromString(each).node for each in skeleton.nodes.graphs)
 
 
 def _opsets(imports: Sequence[onnx.OperatorSetIdProto]) -> dict[str, int]:
@@ -145,7 +145,7 @@ class _Reader:
 
     def _main_initializers(self) -> Iterator[onnx.TensorProto]:
         for batch in self.skeleton.initializers.graphs:
-            tensors = onnx.GraphProto.FromString(bytes(batch)).initializer[:]
+            tensors = onnx.GraphProto.FromString(batch).initializer[:]
             self.listed_integers.update(tensor.name for tensor in tensors if tensor.int64_data)
             yield from tensors
 

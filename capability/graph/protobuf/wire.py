@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
+
+from msgspec import Struct
 
 VARINT, FIXED64, BYTES, FIXED32 = 0, 1, 2, 5
+
+_LONGEST_HEAD = 20
+_WINDOW = 4096
 
 
 class WireError(ValueError):
@@ -16,7 +21,7 @@ class TruncatedError(WireError):
     """A field runs past the end of its message."""
 
 
-class Field(NamedTuple):
+class Field(Struct, frozen=True, gc=False):
     number: int
     kind: int
     start: int
@@ -57,16 +62,24 @@ def encode_field(number: int, payload: bytes) -> bytes:
 
 def fields(stream: BinaryIO, start: int, end: int) -> Iterator[Field]:
     """The fields of the message between two positions. The caller may move the stream between them."""
+    window, base = b"", start
     while start < end:
-        stream.seek(start)
-        head = stream.read(20)
-        if len(head) > 1 and 8 < head[0] < 0x80 and head[0] & 7 == BYTES and head[1] < 0x80:
+        if (at := start - base) + _LONGEST_HEAD > len(window):
+            stream.seek(start)
+            window, base, at = stream.read(_WINDOW), start, 0
+        if (
+            at + 1 < len(window)
+            and 8 < (tag := window[at]) < 0x80
+            and tag & 7 == BYTES
+            and window[at + 1] < 0x80
+        ):
             # Most fields are short ones with low numbers.
-            if (following := start + 2 + head[1]) > end:
+            if (following := start + 2 + window[at + 1]) > end:
                 raise TruncatedError("a field is cut short")
-            yield Field(head[0] >> 3, BYTES, start, start + 2, following, head[1])
+            yield Field(tag >> 3, BYTES, start, start + 2, following, window[at + 1])
             start = following
             continue
+        head = window[at : at + _LONGEST_HEAD]
         tag, used = decode_varint(head, 0)
         kind = tag & 7
         if tag < 8 or kind not in (VARINT, FIXED64, BYTES, FIXED32):

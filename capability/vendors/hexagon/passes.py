@@ -67,8 +67,8 @@ def fuse(view: View) -> View:
 
 def _gelu(erf: Node, view: View) -> Regrouping:
     """x * (erf(x * a) + b) * c, with the factors in any order."""
-    scale = producer(view, erf.input(0), "Div", "Mul")
     add = only_consumer(view, erf.output(), "Add")
+    scale = add and producer(view, erf.input(0), "Div", "Mul")
     product = add and only_consumer(view, add.output(), "Mul")
     if not scale or not add or not product or any(value and value.quantization for value in erf.inputs):
         return {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from capability.checks.lookalikes import families
 from capability.checks.measures import measure, predicate
 from capability.graph.dtypes import BITS
 from capability.graph.model import Node
@@ -33,8 +34,9 @@ def largest_tensor_mib(node: Node, view: View) -> int:
 )
 def fits_reduced_web_build(node: Node, view: View) -> bool:
     """Of the model as a whole."""
-    dtypes = {value.dtype for each in view.nodes for value in (*each.inputs, *each.outputs) if value}
-    return all(each.domain != "ai.onnx.ml" for each in view.nodes) and not any(
+    nodes = [family.nodes[0] for family in families(view)]
+    dtypes = {value.dtype for each in nodes for value in (*each.inputs, *each.outputs) if value}
+    return all(each.domain != "ai.onnx.ml" for each in nodes) and not any(
         dtype in ("float64", "int16", "uint16", "string", "optional")
         or dtype.startswith(("float4", "float8"))
         for dtype in filter(None, dtypes)

@@ -31,7 +31,8 @@ def _as(op: str, x: Value | None, group: list[Node], **attrs: object) -> Fusion:
 
 def _gelu(erf: Node, view: View) -> Fusion | None:
     """x * (erf(x / a) + b) * c. The toolkit misses a product in place of the quotient."""
-    divide, add = producer(view, erf.input(0), "Div"), only_consumer(view, erf.output(), "Add")
+    divide = producer(view, erf.input(0), "Div")
+    add = divide and only_consumer(view, erf.output(), "Add")
     first = add and only_consumer(view, add.output(), "Mul")
     if not divide or not add or not first:
         return None

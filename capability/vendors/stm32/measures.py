@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Set
 
+from capability.checks.lookalikes import families
 from capability.checks.measures import predicate
 from capability.checks.measures.tflite import stated_shape
 from capability.graph.dtypes import FLOATS
@@ -42,15 +43,11 @@ def _quantized_nodes(view: View) -> Set[Node]:
     for node in reversed(view.nodes_of("QuantizeLinear", *_PASSING)):
         if node.op == "QuantizeLinear" or leads_to_codes(node):
             quantizing.add(node)
-    return {
-        node
-        for node in view.nodes
-        if (node in quantizing and node.op in _PASSING)
-        or (
-            dequantized.issuperset(_floats(node.inputs, view))
-            and (node.op in _PASSING or leads_to_codes(node))
-        )
-    }
+    readers = (node for value in dequantized if value for node in view.consumers.get(value, ()))
+    from_codes = {node for node in readers if dequantized.issuperset(_floats(node.inputs, view))}
+    from_codes.update(*(each.nodes for each in families(view) if not _floats(each.nodes[0].inputs, view)))
+    passing = {node for node in quantizing if node.op in _PASSING}
+    return passing | {node for node in from_codes if node.op in _PASSING or leads_to_codes(node)}
 
 
 @predicate("computes-on-codes", "in float", rule="unsupported-dtype", singles_out=_on_codes)

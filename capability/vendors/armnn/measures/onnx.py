@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Set
 
 from capability.checks.measures import measure, predicate
+from capability.checks.measures.singling import all_in_a_file_with
 from capability.graph.model import Node, Value
 from capability.passes.view import View
 
@@ -36,7 +37,12 @@ def _fused_bias(node: Node, view: View) -> tuple[Node, Value] | None:
     return None
 
 
-@predicate("fused-bias-fits", "after a MatMul, of a constant that is no bias", rule="unsupported-shape")
+@predicate(
+    "fused-bias-fits",
+    "after a MatMul, of a constant that is no bias",
+    rule="unsupported-shape",
+    singles_out=all_in_a_file_with("MatMul"),
+)
 def fused_bias_fits(node: Node, view: View) -> bool | None:
     if (fused := _fused_bias(node, view)) is None:
         return True
@@ -80,7 +86,12 @@ def data_has_a_layer(node: Node, view: View) -> bool:
     return data is None or not view.is_constant(data) or _maker(data, view) == "Constant"
 
 
-@predicate("reshaped-weights-declared", "of reshaped weights with no stated shape", rule=_STRUCTURE)
+@predicate(
+    "reshaped-weights-declared",
+    "of reshaped weights with no stated shape",
+    rule=_STRUCTURE,
+    singles_out=all_in_a_file_with("Reshape"),
+)
 def reshaped_weights_declared(node: Node, view: View) -> bool:
     weights = (value for value in node.inputs if value and view.is_constant(value))
     return all(value.name in view.graph.declared or _maker(value, view) != "Reshape" for value in weights)
