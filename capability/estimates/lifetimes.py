@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, MutableSequence, Sequence
 from itertools import accumulate, count
 
 from msgspec import Struct
@@ -54,26 +54,23 @@ class Timeline(Struct, frozen=True):
         return max((offset + buffer.size for offset, buffer in placed), default=0)
 
 
-class LastUses:
-    """The step at which each tensor is last needed, whatever its size."""
-
-    def __init__(self, nodes: Sequence[Node], inputs: Iterable[Value], outputs: Iterable[Value]) -> None:
-        self.nodes = nodes
-        self.of_results = array("i")
-        """For each output of each node, in order."""
-        waiting: dict[Value | None, int] = dict.fromkeys(outputs, len(nodes))
-        for step, node in zip(count(len(nodes), -1), reversed(nodes)):
-            for value in node.outputs[::-1]:
-                self.of_results.append(waiting.pop(value, step))
-            for value in node.inputs:
-                if value not in waiting:
-                    waiting[value] = step
-        self.of_results.reverse()
-        self.of_inputs = {value: waiting.get(value, 0) for value in inputs}
+def _last_uses(steps: Sequence[Node], outputs: Iterable[Value]) -> MutableSequence[int]:
+    """For each output of each node, from the last to the first: the step at which it is last needed."""
+    ends = array("i")
+    waiting: dict[Value | None, int] = dict.fromkeys(outputs, len(steps) - 1)
+    for step, node in zip(count(len(steps) - 1, -1), reversed(steps)):
+        for value in node.outputs[::-1]:
+            ends.append(waiting.pop(value, step))
+        for value in node.inputs:
+            if value not in waiting:
+                waiting[value] = step
+    return ends
 
 
 def timeline(
-    uses: LastUses,
+    nodes: Sequence[Node],
+    inputs: Iterable[Value],
+    outputs: Iterable[Value],
     size_of: Callable[[Value], int | None],
     *,
     is_view: Callable[[Node], bool] = lambda node: False,
@@ -83,18 +80,14 @@ def timeline(
 
     A view shares its input's buffer, and the operators `in_place` take over one that has ended.
     """
+    steps = (Node("", (), tuple(inputs)), *nodes)
+    ends = _last_uses(steps, outputs)
     holders: dict[Value | None, Buffer] = {}
     buffers: list[Buffer] = []
-    is_whole = True
-    for value, end in uses.of_inputs.items():
-        if size := size_of(value):
-            holders[value] = Buffer(value, size, 0, end)
-            buffers.append(holders[value])
-        is_whole &= size is not None
-    ends, crowded = iter(uses.of_results), 0
-    for step, node in enumerate(uses.nodes, 1):
+    is_whole, crowded = True, 0
+    for step, node in enumerate(steps):
         for result in node.outputs:
-            end = next(ends)
+            end = ends.pop()
             if result is None:
                 continue
             if not (size := size_of(result)):
@@ -115,4 +108,4 @@ def timeline(
         if len(holders) > crowded:
             holders = {value: buffer for value, buffer in holders.items() if buffer.last > step}
             crowded = 2 * len(holders) + 1024
-    return Timeline(uses.nodes, buffers, is_whole)
+    return Timeline(nodes, buffers, is_whole)

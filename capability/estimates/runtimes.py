@@ -8,8 +8,9 @@ from functools import partial
 from itertools import filterfalse
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from capability.estimates.lifetimes import MOST_PLACED, Buffer, LastUses, Timeline, timeline
+from capability.estimates.lifetimes import MOST_PLACED, Buffer, Timeline, timeline
 from capability.estimates.tensors import Sizer
 from capability.graph.model import Node, Value
 from capability.graph.work import RESHAPES
@@ -36,12 +37,8 @@ def _aligned(size: int) -> int:
     return size + -size % 16
 
 
-def _computed(view: View) -> LastUses:
-    def find() -> LastUses:
-        nodes = list(filterfalse(set(view.lineup.without_data).__contains__, view.nodes))
-        return LastUses(nodes, view.graph.inputs, view.outputs)
-
-    return view.lineup.facts.remember(("last-uses", view.outputs), find)
+def _computed(view: View) -> list[Node]:
+    return list(filterfalse(set(view.lineup.without_data).__contains__, view.nodes))
 
 
 def _add_scratch(line: Timeline, scratch: Callable[[Node], int]) -> None:
@@ -51,18 +48,25 @@ def _add_scratch(line: Timeline, scratch: Callable[[Node], int]) -> None:
 
 def usual(view: View, sizer: Sizer, float_bits: int) -> Layout:
     """The least that running one node after another needs."""
-    table = sizer.table(float_bits)
+    # The same tensors share a buffer, however wide the floats are.
+    line = view.lineup.facts.remember(("usual-timeline", view.outputs), partial(_usual_timeline, view, sizer))
+    if float_bits != 32:
+        table = sizer.table(float_bits)
+        sizes = ((x, table[x.value.shape, x.value.dtype] or 0) for x in line.buffers if x.value)
+        line = replace(line, buffers=[Buffer(x.value, size, x.first, x.last) for x, size in sizes])
+    return Layout(line, line.busiest()[1])
 
-    def size_of(value: Value) -> int | None:
-        return table[value.shape, value.dtype] if value.binding == "runtime" else 0
 
-    line = timeline(
+def _usual_timeline(view: View, sizer: Sizer) -> Timeline:
+    table = sizer.table(32)
+    return timeline(
         _computed(view),
-        size_of,
+        view.graph.inputs,
+        view.outputs,
+        lambda value: table[value.shape, value.dtype] if value.binding == "runtime" else 0,
         is_view=lambda node: node.op in RESHAPES,
         in_place=_ELEMENTWISE,
     )
-    return Layout(line, line.busiest()[1])
 
 
 def _micro_scratch(node: Node, sizer: Sizer) -> int:
@@ -100,7 +104,7 @@ def tflite_micro(view: View, sizer: Sizer) -> Layout:
         return size and _aligned(size)
 
     graph = view.graph
-    line = timeline(LastUses(graph.nodes, graph.inputs, graph.outputs), size_of)
+    line = timeline(graph.nodes, graph.inputs, graph.outputs, size_of)
     _add_scratch(line, partial(_micro_scratch, sizer=sizer))
     for step, node in enumerate(graph.nodes, 1):
         # A body gets a copy of each of its inputs, weights too.
@@ -170,7 +174,9 @@ def vela(view: View, sizer: Sizer) -> Layout:
         readers = view.consumers.get(result, ()) if node.op == "PAD" and (result := node.output()) else ()
         return node.op in RESHAPES or (bool(readers) and all(each.op.endswith("CONV_2D") for each in readers))
 
-    line = timeline(_computed(view), size_of, is_view=is_view, in_place=_ELEMENTWISE)
+    line = timeline(
+        _computed(view), view.graph.inputs, view.outputs, size_of, is_view=is_view, in_place=_ELEMENTWISE
+    )
     _add_scratch(line, partial(_vela_scratch, sizer=sizer))
     return Layout(
         line, line.busiest()[1], 0.5 if all(node.op in _VELA_KNOWN for node in line.nodes) else None
