@@ -8,6 +8,8 @@ from functools import cache, partial
 from itertools import chain, filterfalse
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from capability.checks.breach import Breach, gathered
 from capability.checks.causes import Inspection
 from capability.checks.judgement import EFFECTS, Cause, Judgement
@@ -33,7 +35,9 @@ def judge(graph: Graph, target: Target, views: Views | None = None) -> Judgement
     views = views or Views(graph)
     judged = _JUDGED.setdefault(views, {})
     if target not in judged:
-        judged[target] = _judge(target, views) if graph.format in target.formats else _refuse(target, views)
+        # Passes and measures compute with the model's own numbers, whatever they are.
+        with np.errstate(all="ignore"):
+            judged[target] = (_judge if graph.format in target.formats else _refuse)(target, views)
     return judged[target]
 
 

@@ -214,3 +214,11 @@ def test_an_invalid_model_fails_everywhere_and_counts_in_a_survey():
 def test_a_chosen_target_that_reads_another_format_says_which():
     (finding,) = opcheck.check(model(CHAIN), targets=["genio-700"]).findings
     assert (finding.rule, finding.severity, finding.why) == ("unsupported-format", "error", "it reads TFLite")
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_constant_raises_no_warning_of_numpys(tmp_path):
+    text = 'g (float[1,1,4,4] x) => (float[] y) { y = Resize(x, "", s) }'
+    body = RUNS + 'limits = [{ predicate = "scales-exact" }]'
+    report = check_on(tmp_path, body, model(text, s=np.array([1, 1, np.inf, 2], np.float32)))
+    assert report.targets[0].verdict == "fails"
