@@ -14,12 +14,13 @@ from capability.graph.model import Graph, Node, Value, index_consumers, index_pr
 
 T = TypeVar("T")
 
+_ABSENT = object()
+
 
 class Memo(dict[Hashable, Any]):
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        try:
-            fact: T = self[key]
-        except KeyError:
+        fact: T = self.get(key, _ABSENT)
+        if fact is _ABSENT:
             fact = self[key] = compute()
         return fact
 

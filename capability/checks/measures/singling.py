@@ -21,4 +21,4 @@ def at_the_edge(view: View) -> Iterable[Node]:
 
 
 def all_in_a_file_with(*ops: str) -> Callable[[View], Iterable[Node]]:
-    return lambda view: () if view.graph.ops.isdisjoint(ops) else view.nodes
+    return lambda view: () if (view.graph.ops | view.lineup.ops).isdisjoint(ops) else view.nodes
