@@ -91,7 +91,8 @@ def _indices(constant: Constant) -> bytes | None:
 
 def _outline(value: Value) -> Hashable:
     kinds = None if value.shape is None else tuple(getattr(dim, "kind", "static") for dim in value.shape)
-    return value.dtype, kinds, value.binding, value.quantization and value.quantization.granularity
+    granularity = value.quantization and value.quantization.granularity
+    return value.dtype, kinds, value.binding, granularity, bool(value.constant and value.constant.sparse)
 
 
 def _sizes(value: Value) -> Hashable:
@@ -101,7 +102,7 @@ def _sizes(value: Value) -> Hashable:
             contents = constant.array.tobytes()
         elif constant.dtype in ("int32", "int64") and not value.quantization:
             contents = constant
-    return value.shape, value.quantization, value.variable, constant and constant.sparse, contents
+    return value.shape, value.quantization, value.variable, contents
 
 
 def _attribute(value: object) -> object:

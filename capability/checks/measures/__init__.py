@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec import Struct
 
@@ -23,13 +23,15 @@ if TYPE_CHECKING:
     Function = TypeVar("Function", bound=Callable[[Node, View], Any])
     SinglesOut = Callable[[View], Iterable[Node]]
 
+Local = bool | Literal["outline"]
+
 
 class Measure(Struct, frozen=True):
     name: str
     function: Callable[[Node, View], Any]
     phrase: str
     rule: str
-    local: bool
+    local: Local
     is_predicate: bool
     singles_out: SinglesOut | None
     explain: Callable[[Node, View], str] | None = None
@@ -49,7 +51,7 @@ def measure(
     phrase: str,
     *,
     rule: str = "unsupported-attribute",
-    local: bool = False,
+    local: Local = False,
     singles_out: SinglesOut | None = None,
     explain: Callable[[Node, View], str] | None = None,
 ) -> Callable[[Function], Function]:
@@ -57,6 +59,7 @@ def measure(
 
     `local` promises that it reads nothing but the node's attributes and its tensors' types, shapes,
     quantization, constancy and values. It is then evaluated once for all the nodes that look alike.
+    With "outline" it reads no size or value either, and far more nodes look alike.
     One that reads the graph may name in `singles_out` the only nodes for which that matters. It is evaluated
     once for all the others that have the same attributes, types and ranks.
     `explain` says in plain words why this node has this value.
@@ -74,7 +77,7 @@ def predicate(
     phrase: str,
     *,
     rule: str = "unsupported-attribute",
-    local: bool = False,
+    local: Local = False,
     singles_out: SinglesOut | None = None,
 ) -> Callable[[Function], Function]:
     """Registers a predicate. Its `phrase` describes a node for which it is false: "with an ellipsis"."""

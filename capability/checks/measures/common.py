@@ -52,12 +52,12 @@ def _needed_versions(view: View) -> frozenset[tuple[str, int]]:
     )
 
 
-@measure("stated-version", "version {}", rule="unsupported-op-version", local=True)
+@measure("stated-version", "version {}", rule="unsupported-op-version", local="outline")
 def stated_version(node: Node, view: View) -> int:
     return node.version
 
 
-@measure("activation", "with a fused {} activation", local=True)
+@measure("activation", "with a fused {} activation", local="outline")
 def activation(node: Node, view: View) -> str:
     return str(node.attrs.get("fused_activation_function", "NONE"))
 
@@ -75,12 +75,12 @@ def groups(node: Node, view: View) -> int | None:
     return None
 
 
-@measure("input-count", "with {} inputs", local=True)
+@measure("input-count", "with {} inputs", local="outline")
 def input_count(node: Node, view: View) -> int:
     return sum(value is not None for value in node.inputs)
 
 
-@measure("output-count", "with {} outputs", local=True)
+@measure("output-count", "with {} outputs", local="outline")
 def output_count(node: Node, view: View) -> int:
     return sum(value is not None for value in node.outputs)
 

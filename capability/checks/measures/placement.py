@@ -40,7 +40,7 @@ def edge_dtypes(node: Node, view: View) -> tuple[str, ...]:
     return tuple(sorted({value.dtype for value in edge if value and value.dtype}))
 
 
-@measure("input-dtypes", "with inputs of type {}", rule="unsupported-dtype", local=True)
+@measure("input-dtypes", "with inputs of type {}", rule="unsupported-dtype", local="outline")
 def input_dtypes(node: Node, view: View) -> str | None:
     """For a kernel that exists only for some combinations, such as "int64, int64, float32"."""
     names = [value.dtype for value in node.inputs if value]
@@ -54,6 +54,6 @@ def has_neighbours(node: Node, view: View) -> bool:
     )
 
 
-@measure("domain", "from the domain {}", rule="custom-op", local=True)
+@measure("domain", "from the domain {}", rule="custom-op", local="outline")
 def domain(node: Node, view: View) -> str:
     return node.domain

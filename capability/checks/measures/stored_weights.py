@@ -31,7 +31,7 @@ def _commonest_dtype(view: View) -> str:
     return next((str(dtype) for dtype, _ in counts.most_common(1)), "none")
 
 
-@predicate("constants-dense", "with a sparse constant", rule="unsupported-dtype", local=True)
+@predicate("constants-dense", "with a sparse constant", rule="unsupported-dtype", local="outline")
 def constants_dense(node: Node, view: View) -> bool:
     return not any(value and value.constant and value.constant.sparse for value in node.inputs)
 
@@ -60,7 +60,7 @@ def weights_in_order(node: Node, view: View) -> bool:
 
 
 @predicate(
-    "second-input-stored", "with input 1 computed by other nodes", rule="non-constant-input", local=True
+    "second-input-stored", "with input 1 computed by other nodes", rule="non-constant-input", local="outline"
 )
 def second_input_stored(node: Node, view: View) -> bool:
     """Stricter than `constant`: for an importer that wants an initializer, and folds nothing to get one."""

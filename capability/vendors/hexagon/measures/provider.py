@@ -68,7 +68,7 @@ def equal_strides(node: Node, view: View) -> bool:
     return len(set(node.attrs.get("strides") or ())) <= 1
 
 
-@measure("unquantized-dtypes", "with tensors of type {}", rule="unsupported-dtype", local=True)
+@measure("unquantized-dtypes", "with tensors of type {}", rule="unsupported-dtype", local="outline")
 def unquantized_dtypes(node: Node, view: View) -> tuple[str, ...]:
     """Of the run-time tensors and the first input, leaving out those that stand for real numbers."""
     tensors = [node.input(0), *(v for v in node.inputs if v and not view.is_constant(v)), *node.outputs]

@@ -32,7 +32,7 @@ def _pads(node: Node) -> list[tuple[float, float]]:
     return list(zip(amounts, amounts[len(amounts) // 2 :], strict=False))
 
 
-@measure("highest-known-rank", "with {} dimensions", rule="unsupported-shape", local=True)
+@measure("highest-known-rank", "with {} dimensions", rule="unsupported-shape", local="outline")
 def highest_known_rank(node: Node, view: View) -> int:
     """For a bound so high that a rank which could not be worked out is no reason to doubt a model."""
     return max((len(_shape(value)) for value in (*node.inputs, *node.outputs)), default=0)

@@ -24,7 +24,7 @@ _EXACT = frozenset("Add Concat Max Min Mul ReduceSum Sub Where ADD CONCATENATION
 _ROUNDING = frozenset("Ceil Floor Round Sign CEIL FLOOR ROUND SIGN".split())
 
 
-@predicate("left-on-gpu", "upstream of a size, axis or bound", rule="unsupported-structure", local=True)
+@predicate("left-on-gpu", "upstream of a size, axis or bound", rule="unsupported-structure", local="outline")
 def left_on_gpu(node: Node, view: View) -> bool:
     return ON_CPU not in node.attrs
 
