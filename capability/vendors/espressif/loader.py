@@ -7,10 +7,9 @@ The loader runs only on a chip, so this is read from its source: `esp-dl/dl/modu
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from typing import Any
-
-from msgspec import Struct
 
 VERSION = "3.3.9"
 
@@ -37,13 +36,15 @@ _STORED = {
 }
 
 
-class Tensor(Struct, frozen=True):
+@dataclass(frozen=True)
+class Tensor:
     shape: tuple[int, ...]
     """Images have their channels last, and filters their height and width first."""
     is_stored: bool = False
 
 
-class Operation(Struct, frozen=True):
+@dataclass(frozen=True)
+class Operation:
     op: str
     name: str
     attrs: Mapping[str, Any]
