@@ -199,7 +199,7 @@ def test_scoring_before_building_says_what_to_run(cache, capsys):
 def test_measure_asks_once(cache, monkeypatch, capsys):
     build_missing([ModelRecipe("resnet.a.onnx", lambda path: onnx.save(model(), path))])
     assert main(["measure", "-t", "ort-cpu"]) == 0
-    monkeypatch.delattr(measure.Session, "ask")
+    monkeypatch.delattr(measure.ToolchainSession, "ask")
     assert main(["measure", "-t", "ort-cpu"]) == 0
     assert capsys.readouterr().out.endswith("ort-cpu@1.32: 1 runs\n" * 2)
 
@@ -263,7 +263,7 @@ def test_repair_asks_once_about_a_fixed_model_and_holds_it_to_the_original(cache
 
     assert outcome("first").accepted
     with monkeypatch.context() as patch:
-        patch.delattr(repair.Session, "ask")
+        patch.delattr(repair.ToolchainSession, "ask")
         assert outcome("second").accepted
 
     def spoiling_fix(path, **options):
