@@ -20,8 +20,9 @@ _NOT_ARITHMETIC = frozenset({"Shape", "Size", "ShapeOf", "SHAPE", "FakeQuantize"
 _POOLED = 256
 
 
-def _beyond(constant: Constant) -> float:
-    extreme = constant.extreme if constant.dtype in WIDE_FLOATS else None
+def beyond_fp16(constant: Constant | None) -> float:
+    """Its furthest finite value, if fp16 cannot hold that; else 0."""
+    extreme = constant.extreme if constant and constant.dtype in WIDE_FLOATS else None
     return extreme if extreme is not None and abs(extreme) > FP16_MAX else 0.0
 
 
@@ -35,10 +36,10 @@ def _has_any(graph: Graph) -> bool:
         if isinstance(item, Constant) and item.dtype in WIDE_FLOATS:
             if isinstance(item.stored, np.ndarray) and item.stored.size <= _POOLED:
                 small.append(item.stored)
-            elif _beyond(item):
+            elif beyond_fp16(item):
                 return True
     pools = (np.concatenate(small[at : at + _POOLED], axis=None) for at in range(0, len(small), _POOLED))
-    return any(_beyond(Constant("float64", pool.shape, pool)) for pool in pools)
+    return any(beyond_fp16(Constant("float64", pool.shape, pool)) for pool in pools)
 
 
 def overflowing(view: View) -> dict[Node, float]:
@@ -61,11 +62,11 @@ def _overflowing(view: View) -> dict[Node, float]:
         )
         for value in inputs:
             if value is not None and value.binding in view.folded:
-                found = _beyond(value.constant) if value.constant else inherited.get(value, 0.0)
+                found = beyond_fp16(value.constant) if value.constant else inherited.get(value, 0.0)
                 furthest = max(furthest, found, key=abs)
         for attribute in node.attrs.values():
             if isinstance(attribute, Constant):
-                furthest = max(furthest, _beyond(attribute), key=abs)
+                furthest = max(furthest, beyond_fp16(attribute), key=abs)
         return furthest
 
     for node in view.graph.nodes:

@@ -20,6 +20,7 @@ from capability.checks.placements import Placement, Placements
 from capability.checks.terms import Allowed, Verdict
 from capability.graph.model import Graph, Node
 from capability.passes import Views
+from capability.passes.lineup import to_blame
 from capability.passes.view import View
 from capability.targets.schema import EVIDENCE_KINDS, Evidence, EvidenceKind
 from capability.targets.target import Target
@@ -101,7 +102,7 @@ def _judge(target: Target, views: Views) -> Judgement:
 
 
 def _blamed(view: View, nodes: tuple[Node, ...]) -> tuple[Node, ...]:
-    blamed = view.graph.in_order(view.blamed(nodes))
+    blamed = view.graph.in_order(to_blame(nodes))
     return nodes if blamed == nodes else blamed
 
 

@@ -215,14 +215,7 @@ def _reach(*tests: Test) -> Reach:
     reaches = {_reach(*test.any) for test in tests if test.any}
     for test in tests:
         if name := test.measure or test.predicate:
-            measure = all_measures()[name]
-            reaches.add(
-                "sizes"
-                if measure.local is True
-                else "outline"
-                if measure.local or measure.singles_out
-                else "graph"
-            )
+            reaches.add(all_measures()[name].reach)
         elif test.value or test.dim or test.elements:
             reaches.add("sizes")
     return "graph" if "graph" in reaches else "sizes" if "sizes" in reaches else "outline"

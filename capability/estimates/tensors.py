@@ -17,11 +17,10 @@ class _Table(dict[_Kind, int | None]):
         self._sizes, self._float_bits = sizes, float_bits
 
     def __missing__(self, kind: _Kind) -> int | None:
-        shape, bits = (
-            self._sizes(kind[0]),
-            self._float_bits if kind[1] == "float32" else BITS.get(kind[1] or ""),
-        )
-        self[kind] = None if shape is None or bits is None else -(-math.prod(shape) * bits // 8)
+        shape, dtype = kind
+        sizes = self._sizes(shape)
+        bits = self._float_bits if dtype == "float32" else BITS.get(dtype or "")
+        self[kind] = None if sizes is None or bits is None else -(-math.prod(sizes) * bits // 8)
         return self[kind]
 
 
@@ -56,9 +55,8 @@ class Sizer:
             return self._symbols.evaluate(dim, self._known)
         return self._known.get(dim) or (dim.default if dim.kind != "data" else None)
 
-    def bytes(self, value: Value, *, float_bits: int = 32) -> int | None:
-        """`float_bits` is what a float32 is held in."""
-        return self.table(float_bits)[value.shape, value.dtype]
+    def bytes(self, value: Value) -> int | None:
+        return self.table(32)[value.shape, value.dtype]
 
     def total(self, values: Iterable[Value], *, float_bits: int = 32) -> int:
         """Of those whose sizes are known."""
@@ -66,7 +64,7 @@ class Sizer:
         return sum([table[value.shape, value.dtype] or 0 for value in values])
 
     def table(self, float_bits: int) -> Mapping[_Kind, int | None]:
-        """The bytes by shape and type."""
+        """The bytes by shape and type. `float_bits` is what a float32 is held in."""
         if float_bits not in self._tables:
             self._tables[float_bits] = _Table(self._sizes, float_bits)
         return self._tables[float_bits]

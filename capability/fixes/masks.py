@@ -18,6 +18,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from capability.checks.fp16 import beyond_fp16
 from capability.fixes.samples import is_mask
 from capability.graph import dtypes
 from capability.graph.constant import Constant
@@ -121,12 +122,6 @@ def _contents(graph: Graph, value: Value) -> Constant | None:
     return value.constant if value.binding == "stored" else None
 
 
-def _beyond(constant: Constant | None) -> float:
-    """The magnitude of its furthest finite value, if fp16 cannot hold that."""
-    size = abs(constant.extreme or 0.0) if constant and constant.dtype in WIDE_FLOATS else 0.0
-    return size if size > FP16_MAX else 0.0
-
-
 def _oversized(graph: Graph) -> Iterator[tuple[Value, float]]:
     """But for the bounds of a Clip or of a comparison, which act the same when infinite."""
 
@@ -138,7 +133,7 @@ def _oversized(graph: Graph) -> Iterator[tuple[Value, float]]:
     ]
     used += (value for node in graph.nodes for body in node.bodies for value in body.outputs)
     used += (value for node in graph.nodes if node.op == "ConstantOfShape" for value in node.outputs if value)
-    yield from ((value, size) for value in used if (size := _beyond(_contents(graph, value))))
+    yield from ((value, size) for value in used if (size := abs(beyond_fp16(_contents(graph, value)))))
 
 
 class _NotAMask(Exception):

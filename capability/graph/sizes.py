@@ -1,4 +1,4 @@
-"""Shape arithmetic for the formats that state no shapes, Caffe and GraphDef."""
+"""Shape arithmetic without symbols: for Caffe and GraphDef, which state no shapes, and for TFLite fixes."""
 
 from __future__ import annotations
 

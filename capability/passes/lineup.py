@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from array import array
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,6 +31,11 @@ class Edges(NamedTuple):
     makers: NDArray[np.int32]
     readers: NDArray[np.int32]
     values: Sequence[Value]
+
+
+def to_blame(nodes: Iterable[Node]) -> Iterable[Node]:
+    """For each of a view's nodes, the file's node that is to blame."""
+    return (node.origins[0] if node.origins else node for node in nodes)
 
 
 class Lineup:
@@ -77,8 +82,7 @@ class Lineup:
     @cached_property
     def in_file(self) -> NDArray[np.int32]:
         """For each node, the position in the graph of the one that is to blame."""
-        blamed = (node.origins[0] if node.origins else node for node in self.nodes)
-        return np.fromiter(map(self._graph.position, blamed), np.int32)
+        return np.fromiter(map(self._graph.position, to_blame(self.nodes)), np.int32)
 
     @cached_property
     def edges(self) -> Edges:

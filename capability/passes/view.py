@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
@@ -45,10 +45,6 @@ class View:
         """Those of these operators, in order."""
         present = self.lineup.ops.intersection(ops)
         return [node for node in self.nodes if node.op in present] if present else ()
-
-    def blamed(self, nodes: Sequence[Node]) -> Iterable[Node]:
-        """For each of its nodes, the file's node that is to blame."""
-        return [node.origins[0] if node.origins else node for node in nodes]
 
     def originals(self, nodes: Sequence[Node]) -> Sequence[Node]:
         """All the file's nodes that these stand for."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from capability.lines.comments import Word, read_directives
-from lsp_server.lint.parsing import parse
+from lsp_server.lint.parsing import indentation, parse
 from lsp_server.lint.problems import Edit, Problem, QuickFix
 from lsp_server.lint.script import Place, Script, Span
 
@@ -53,6 +53,6 @@ def ignoring(problem: Problem, place: Place) -> QuickFix | None:
     if text.rstrip().endswith("\\") or text.lstrip().startswith(("!", "%")) or re.search(r"\"\"\"|'''", text):
         if script.line(line - 1).rstrip().endswith("\\"):
             return None
-        indent = text[: len(text) - len(text.lstrip())]
+        indent = indentation(text)
         return QuickFix(title, (Edit(place.to(Span(line, 0, line, 0)), f"{indent}{comment}\n"),))
     return QuickFix(title, (Edit(place.to(Span(line, len(text.rstrip()), line, len(text))), f"  {comment}"),))

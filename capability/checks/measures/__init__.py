@@ -17,6 +17,7 @@ from msgspec import Struct
 from capability.discovery import import_registering
 
 if TYPE_CHECKING:
+    from capability.checks.lookalikes import Reach
     from capability.graph.model import Node
     from capability.passes.view import View
 
@@ -35,6 +36,13 @@ class Measure(Struct, frozen=True):
     is_predicate: bool
     singles_out: SinglesOut | None
     explain: Callable[[Node, View], str] | None = None
+
+    @property
+    def reach(self) -> Reach:
+        """What it reads of the nodes that it does not single out."""
+        if self.local is True:
+            return "sizes"
+        return "outline" if self.local or self.singles_out else "graph"
 
 
 _MEASURES: dict[str, Measure] = {}
@@ -59,7 +67,8 @@ def measure(
 
     `local` promises that it reads nothing but the node's attributes and its tensors' types, shapes,
     quantization, constancy and values. It is then evaluated once for all the nodes that look alike.
-    With "outline" it reads no size or value either, and far more nodes look alike.
+    With "outline" it reads no size or value of the node either, and far more nodes look alike.
+    Both may read facts about the file as a whole, such as its opset.
     One that reads the graph may name in `singles_out` the only nodes for which that matters. It is evaluated
     once for all the others that have the same attributes, types and ranks.
     `explain` says in plain words why this node has this value.

@@ -8,11 +8,6 @@ from capability.graph.model import Node
 from capability.passes.view import View
 
 
-def nobody(view: View) -> Iterable[Node]:
-    """For a fact about the model as a whole."""
-    return ()
-
-
 def at_the_edge(view: View) -> Iterable[Node]:
     """Those that read one of the model's inputs, or write one of its outputs."""
     for value in view.graph.inputs:

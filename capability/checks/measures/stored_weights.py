@@ -6,7 +6,6 @@ from collections import Counter
 
 from capability.checks.fp16 import overflowing
 from capability.checks.measures import measure, predicate
-from capability.checks.measures.singling import nobody
 from capability.graph.dims import Dim
 from capability.graph.dtypes import FLOATS, NARROW
 from capability.graph.model import Node, stand_in_name
@@ -88,6 +87,6 @@ def constants_fit_fp16(node: Node, view: View) -> bool:
     return node not in overflowing(view)
 
 
-@measure("opset", "of opset {}", rule="unsupported-opset", singles_out=nobody)
+@measure("opset", "of opset {}", rule="unsupported-opset", local="outline")
 def opset(node: Node, view: View) -> int | None:
     return view.graph.opsets.get("")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import pairwise
 
 from capability.checks.measures import common, measure, predicate
-from capability.checks.measures.singling import all_in_a_file_with, nobody
+from capability.checks.measures.singling import all_in_a_file_with
 from capability.graph.model import Node, Value
 from capability.passes.rewiring import only_consumer, producer
 from capability.passes.view import View
@@ -136,7 +136,7 @@ def shuffles_channels(node: Node, view: View) -> bool:
     return bool(between) and perm in {(0, 2, 1, 3, 4), *_SHUFFLES}
 
 
-@predicate("has-quantizers", "in floats", rule="precision", singles_out=nobody)
+@predicate("has-quantizers", "in floats", rule="precision", local="outline")
 def has_quantizers(node: Node, view: View) -> bool:
     return not view.graph.ops.isdisjoint(("QuantizeLinear", "DequantizeLinear"))
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import tomllib
 from functools import cache
 from pathlib import Path
 
 import msgspec
+import tomli
 
 from lsp_server.lint.reading.facts import Exporter, TorchExport
 from lsp_server.lint.reading.torch_version import DYNAMO_MIN_OPSET, installed_torch
@@ -42,7 +42,7 @@ class CallEntry(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields
 
 @cache
 def entries() -> dict[str, CallEntry]:
-    data = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    data = tomli.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     table = msgspec.convert(data["entries"], list[CallEntry], str_keys=True)
     return {name: entry for entry in table for name in entry.names}
 

@@ -83,8 +83,6 @@ def make_node(
             if value.array is None:
                 raise Refusal(f"the attribute {name} cannot be read")
             value = value.array.astype(numpy_type(value.dtype))
-        if isinstance(value, np.ndarray):
-            value = onnx.numpy_helper.from_array(value)
         elif kind == onnx.AttributeProto.FLOAT:
             value = float(value)
         node.attribute.append(attribute_proto(name, value, kind))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from capability.checks.measures import predicate
-from capability.checks.measures.singling import all_in_a_file_with, nobody
+from capability.checks.measures.singling import all_in_a_file_with
 from capability.graph.dims import Dim
 from capability.graph.model import Node
 from capability.passes.rewiring import only_consumer, producer
@@ -113,7 +113,7 @@ def joins_fixed_sizes(node: Node, view: View) -> bool:
     return not any(isinstance(size, Dim) and size.kind == "data" for size in sizes)
 
 
-@predicate("model-inputs-static", "in a model with dynamic inputs", rule="dynamic-shape", singles_out=nobody)
+@predicate("model-inputs-static", "in a model with dynamic inputs", rule="dynamic-shape", local="outline")
 def model_inputs_static(node: Node, view: View) -> bool:
     """Keeps a limit on data-dependent shapes from repeating what a dynamic input has already said."""
     return all(value.static_shape is not None for value in view.graph.inputs)
